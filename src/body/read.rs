@@ -1,0 +1,164 @@
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use bytes::{Buf, Bytes};
+use http::HeaderMap;
+use http_body::Body;
+use tokio::time::timeout;
+
+use super::{
+    ReplayBody,
+    gather::Gather,
+    replay::{Tail, poll_bytes},
+};
+use crate::protocol::{BOM, headers::correct_length};
+
+/// An upload that takes longer than this is waiting on the network, not on the scheduler.
+const SLOW: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) bytes: usize,
+    pub(crate) time: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            bytes: 4 << 20,
+            time: Duration::from_secs(60),
+        }
+    }
+}
+
+/// Why reading stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    End,
+    Enough,
+    TooLarge,
+    TooSlow,
+    Failed,
+}
+
+/// What was read of a body, and the means to go on from there.
+pub(crate) struct Read<B: Body> {
+    pub(crate) stop: Stop,
+    pub(crate) data: Bytes,
+    tail: Option<Box<Tail<B>>>,
+}
+
+impl<B: Body> Read<B> {
+    pub(crate) fn error(&self) -> Option<&B::Error> {
+        match self.tail.as_deref()? {
+            Tail::Error(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn into_body(self) -> ReplayBody<B> {
+        ReplayBody::read(self.data, self.tail)
+    }
+
+    /// Drops a leading byte order mark, which most JSON parsers refuse.
+    pub(crate) fn drop_bom(&mut self, headers: &mut HeaderMap) {
+        if self.stop == Stop::End && self.data.starts_with(BOM) {
+            self.data.advance(BOM.len());
+            correct_length(headers, self.data.len());
+        }
+    }
+}
+
+/// Reads a whole request, within `limits`. `on_slow` runs if that turns into a wait.
+pub(crate) fn read_request<B: Body>(
+    body: B,
+    limits: Limits,
+    on_slow: impl FnOnce(),
+) -> impl Future<Output = Read<B>> {
+    read(body, limits, |_| false, on_slow)
+}
+
+/// Reads until the body ends, passes a limit, or a frame is `enough`.
+pub(super) fn read<B: Body>(
+    body: B,
+    limits: Limits,
+    mut enough: impl FnMut(&Bytes) -> bool,
+    on_slow: impl FnOnce(),
+) -> impl Future<Output = Read<B>> {
+    let mut reader = Reader {
+        body: Box::pin(body),
+        gathered: Gather::default(),
+        tail: None,
+    };
+    async move {
+        let mut fill = poll_fn(|cx| reader.poll_fill(cx, limits.bytes, &mut enough));
+        // Timers are set only for a body that is not here yet.
+        let stop = match futures_util::future::poll_immediate(&mut fill).await {
+            Some(stop) => stop,
+            None => Box::pin(wait(fill, limits.time, on_slow)).await,
+        };
+        let is_unfinished = matches!(stop, Stop::Enough | Stop::TooLarge | Stop::TooSlow);
+        let rest = is_unfinished.then(|| Box::new(Tail::Rest(reader.body)));
+        Read {
+            stop,
+            data: reader.gathered.take(),
+            tail: reader.tail.or(rest),
+        }
+    }
+}
+
+async fn wait(
+    mut fill: impl Future<Output = Stop> + Unpin,
+    limit: Duration,
+    on_slow: impl FnOnce(),
+) -> Stop {
+    if let Ok(stop) = timeout(SLOW.min(limit), &mut fill).await {
+        return stop;
+    }
+    on_slow();
+    let rest = timeout(limit.saturating_sub(SLOW), fill).await;
+    rest.unwrap_or(Stop::TooSlow)
+}
+
+struct Reader<B: Body> {
+    body: Pin<Box<B>>,
+    gathered: Gather,
+    tail: Option<Box<Tail<B>>>,
+}
+
+impl<B: Body> Reader<B> {
+    fn poll_fill(
+        &mut self,
+        cx: &mut Context<'_>,
+        limit: usize,
+        enough: &mut impl FnMut(&Bytes) -> bool,
+    ) -> Poll<Stop> {
+        loop {
+            let promised = self.body.size_hint().lower();
+            if promised.saturating_add(self.gathered.len() as u64) > limit as u64 {
+                return Poll::Ready(Stop::TooLarge);
+            }
+            let (stop, tail) = match ready!(poll_bytes(self.body.as_mut(), cx)) {
+                None => (Stop::End, None),
+                Some(Err(error)) => (Stop::Failed, Some(Tail::Error(error))),
+                Some(Ok(frame)) => match frame.into_data() {
+                    Err(frame) => (Stop::End, frame.into_trailers().ok().map(Tail::Trailers)),
+                    Ok(data) => {
+                        let is_enough = enough(&data);
+                        self.gathered.push(data);
+                        if !is_enough {
+                            continue;
+                        }
+                        (Stop::Enough, None)
+                    }
+                },
+            };
+            self.tail = tail.map(Box::new);
+            return Poll::Ready(stop);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+use std::{borrow::Borrow, fmt, hash::Hash, time::Duration};
+
+use parking_lot::Mutex;
+
+use super::{Expires, ExpiringMap};
+use crate::clock::Tick;
+
+/// Sweeping visits every shard, so it is not worth doing more often than this.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// What one insert may sweep. Far more than it adds, so a backlog clears quickly.
+const SWEEP_BATCHES: usize = 16;
+
+/// A bounded map whose entries expire unless they are read. It needs no background task.
+pub(crate) struct Cache<K, V> {
+    map: ExpiringMap<K, Sliding<V>>,
+    ttl: Duration,
+    capacity: usize,
+    next_sweep: Mutex<Tick>,
+}
+
+struct Sliding<V> {
+    value: V,
+    deadline: Tick,
+}
+
+impl<V> Expires for Sliding<V> {
+    fn deadline(&self, _: Tick) -> Tick {
+        self.deadline
+    }
+}
+
+impl<K: Clone + Hash + Ord, V> Cache<K, V> {
+    pub(crate) fn new(ttl: Duration, capacity: usize) -> Self {
+        Self {
+            map: ExpiringMap::new(capacity),
+            ttl,
+            capacity,
+            next_sweep: Mutex::new(Tick::MIN),
+        }
+    }
+
+    /// Reads an entry. Its expiry slides only if `read` finds what it wants.
+    pub(crate) fn get<Q, T>(&self, key: &Q, read: impl FnOnce(&V) -> Option<T>) -> Option<T>
+    where
+        K: Borrow<Q>,
+        Q: Hash + Eq + ?Sized,
+    {
+        let now = Tick::now();
+        let live = self.map.with(key, |entry| {
+            (entry.deadline > now)
+                .then(|| read(&entry.value).inspect(|_| entry.deadline = now + self.ttl))
+        })?;
+        live.unwrap_or_else(|| {
+            self.map.remove_if(key, |entry| entry.deadline <= now);
+            None
+        })
+    }
+
+    /// Inserts an entry, sweeps expired ones, and at the capacity evicts the least recently read.
+    pub(crate) fn insert(&self, key: K, value: V) {
+        let now = Tick::now();
+        self.sweep(now);
+        let deadline = now + self.ttl;
+        self.map
+            .insert(key.clone(), Sliding { value, deadline }, now);
+        if self.map.len() > self.capacity {
+            self.map.evict(&key, now);
+        }
+    }
+
+    fn sweep(&self, now: Tick) {
+        if let Some(mut next) = self.next_sweep.try_lock()
+            && *next <= now
+            && self.map.sweep(now).nth(SWEEP_BATCHES).is_none()
+        {
+            *next = now + SWEEP_INTERVAL.min(self.ttl);
+        }
+    }
+}
+
+impl<K, V> fmt::Debug for Cache<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cache")
+            .field("ttl", &self.ttl)
+            .field("capacity", &self.capacity)
+            .finish_non_exhaustive()
+    }
+}

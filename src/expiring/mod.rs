@@ -1,0 +1,7 @@
+//! The map with sliding expiry.
+
+mod cache;
+mod map;
+
+pub(crate) use cache::Cache;
+pub(crate) use map::{Expires, ExpiringMap};

@@ -1,0 +1,217 @@
+//! The few facts that we keep of one JSON-RPC message from a client.
+
+use compact_str::CompactString;
+use serde::Deserialize;
+
+use super::json::{Object, Raw, decode_string};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Message {
+    pub(crate) id: Option<RequestId>,
+    /// Absent from a client's answer to the server.
+    pub(crate) method: Option<CompactString>,
+    /// The tool or prompt.
+    pub(crate) name: Option<CompactString>,
+    /// Boxed, because an ordinary legacy call has none of it.
+    details: Option<Box<Details>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Details {
+    pub(crate) params_version: Option<CompactString>,
+    pub(crate) meta_version: Option<CompactString>,
+    pub(crate) client: Peer,
+    pub(crate) conversation_id: Option<CompactString>,
+    pub(crate) host_ids: Vec<(HostKey, CompactString)>,
+}
+
+/// The `_meta` key under which a chat host sends its own conversation id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HostKey {
+    OpenAi,
+    Codex,
+    VsCode,
+    Anthropic,
+    Cursor,
+}
+
+/// A client's or a server's `name` and `version`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Peer {
+    pub(crate) name: Option<CompactString>,
+    pub(crate) version: Option<CompactString>,
+}
+
+static NO_DETAILS: Details = Details {
+    params_version: None,
+    meta_version: None,
+    client: Peer {
+        name: None,
+        version: None,
+    },
+    conversation_id: None,
+    host_ids: Vec::new(),
+};
+
+impl Message {
+    pub(super) fn parse(text: &str) -> serde_json::Result<Self> {
+        let wire = serde_json::from_str::<Object<Wire<'_>>>(text)?;
+        let (wire, params) = (&wire.fields, &wire.fields.params.fields);
+        let method = wire.method.owned();
+        let details = params.details(method.as_deref());
+        Ok(Self {
+            id: RequestId::new(wire.id),
+            name: params.name.owned(),
+            details: (details != NO_DETAILS).then(|| Box::new(details)),
+            method,
+        })
+    }
+
+    pub(crate) fn is(&self, method: &str) -> bool {
+        self.method.as_deref() == Some(method)
+    }
+
+    pub(crate) fn details(&self) -> &Details {
+        self.details.as_deref().unwrap_or(&NO_DETAILS)
+    }
+
+    /// The protocol version that the body itself declares.
+    pub(crate) fn version(&self) -> Option<&str> {
+        let details = self.details.as_ref()?;
+        (details.params_version.as_deref()).or(details.meta_version.as_deref())
+    }
+}
+
+/// A string or number `id`, as it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RequestId(CompactString);
+
+impl RequestId {
+    pub(crate) fn new(raw: Raw<'_>) -> Option<Self> {
+        let json = raw.json()?;
+        json.starts_with(|first| matches!(first, '"' | '-' | '0'..='9'))
+            .then(|| Self(json.into()))
+    }
+
+    pub(crate) fn json(&self) -> &str {
+        &self.0
+    }
+
+    /// One spelling for each id, since a server may answer `1.0` as `1` and `"\u0061"` as `"a"`.
+    pub(crate) fn key(&self) -> CompactString {
+        if let Some(text) = decode_string(&self.0) {
+            return CompactString::const_new("\"") + &text;
+        }
+        match self.0.parse::<f64>() {
+            Ok(number) if self.0.contains(['.', 'e', 'E']) => number.to_string().into(),
+            _ => self.0.clone(),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Wire<'a> {
+    id: Raw<'a>,
+    method: Raw<'a>,
+    params: Object<Params<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
+struct Params<'a> {
+    name: Raw<'a>,
+    protocol_version: Raw<'a>,
+    client_info: Object<WirePeer<'a>>,
+    arguments: Object<Arguments<'a>>,
+    #[serde(rename = "_meta")]
+    meta: Object<Meta<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Arguments<'a> {
+    conversation_id: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Meta<'a> {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    version: Raw<'a>,
+    #[serde(rename = "io.modelcontextprotocol/clientInfo")]
+    client: Object<WirePeer<'a>>,
+    #[serde(rename = "openai/session")]
+    openai: Raw<'a>,
+    #[serde(rename = "sessionId")]
+    codex: Raw<'a>,
+    #[serde(rename = "vscode.conversationId")]
+    vscode: Raw<'a>,
+    #[serde(rename = "com.anthropic/session")]
+    anthropic: Raw<'a>,
+    #[serde(rename = "gen_ai.conversation.id")]
+    cursor: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+pub(super) struct WirePeer<'a> {
+    name: Raw<'a>,
+    version: Raw<'a>,
+}
+
+impl WirePeer<'_> {
+    /// Each fact from here, or else from `fallback`.
+    pub(super) fn or(&self, fallback: &Self) -> Peer {
+        Peer {
+            name: self.name.owned().or_else(|| fallback.name.owned()),
+            version: self.version.owned().or_else(|| fallback.version.owned()),
+        }
+    }
+}
+
+impl Params<'_> {
+    fn details(&self, method: Option<&str>) -> Details {
+        let meta = &self.meta.fields;
+        let mut details = Details {
+            params_version: self.protocol_version.owned(),
+            meta_version: meta.version.owned(),
+            client: meta.client.fields.or(&self.client_info.fields),
+            conversation_id: None,
+            host_ids: Vec::new(),
+        };
+        if method == Some("tools/call") {
+            details.conversation_id = self.arguments.fields.conversation_id.owned();
+            if self.meta.present {
+                details.host_ids = meta.host_ids();
+            }
+        }
+        details
+    }
+}
+
+impl Meta<'_> {
+    fn host_ids(&self) -> Vec<(HostKey, CompactString)> {
+        let candidates = [
+            (HostKey::OpenAi, self.openai),
+            (HostKey::Codex, self.codex),
+            (HostKey::VsCode, self.vscode),
+            (HostKey::Anthropic, self.anthropic),
+            (HostKey::Cursor, self.cursor),
+        ];
+        let sent = |(key, value): (_, Raw<'_>)| Some((key, value.owned()?));
+        candidates.into_iter().filter_map(sent).collect()
+    }
+}
+
+impl HostKey {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::OpenAi => "openai/session",
+            Self::Codex => "sessionId",
+            Self::VsCode => "vscode.conversationId",
+            Self::Anthropic => "com.anthropic/session",
+            Self::Cursor => "gen_ai.conversation.id",
+        }
+    }
+}

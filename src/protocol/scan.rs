@@ -1,0 +1,105 @@
+//! One pass over a POST body.
+
+use serde::Deserialize;
+
+use super::{
+    Message, RequestId,
+    json::{Object, Raw, batch_members},
+};
+
+pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// What a body holds. As a request extension, it saves the next layer a second pass.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Scan {
+    Single(Message),
+    Batch(Vec<Message>),
+    Failed(Box<ScanError>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ScanError {
+    /// Not JSON text.
+    Unreadable(String),
+    /// JSON that we and the inner service might read differently, or too much of it.
+    Invalid(String, Option<RequestId>),
+}
+
+impl Scan {
+    pub(crate) fn of(body: &[u8]) -> Self {
+        Self::parse(body.strip_prefix(BOM).unwrap_or(body))
+            .unwrap_or_else(|error| Self::Failed(Box::new(error)))
+    }
+
+    fn parse(body: &[u8]) -> Result<Self, ScanError> {
+        let text = str::from_utf8(body)
+            .map_err(|error| ScanError::Unreadable(format!("the body is not UTF-8: {error}")))?;
+        let scan = match batch_members(text) {
+            None => Message::parse(text).map(Self::Single),
+            Some(members) => members.and_then(|members| {
+                let messages = members.iter().map(|member| Message::parse(member.get()));
+                messages.collect::<Result<_, _>>().map(Self::Batch)
+            }),
+        };
+        scan.map_err(|error| ScanError::new(text, &error))
+    }
+
+    pub(crate) fn messages(&self) -> &[Message] {
+        match self {
+            Self::Single(message) => std::slice::from_ref(message),
+            Self::Batch(messages) => messages,
+            Self::Failed(_) => &[],
+        }
+    }
+
+    pub(crate) fn error(&self) -> Option<&ScanError> {
+        match self {
+            Self::Failed(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn initialize(&self) -> Option<&Message> {
+        self.messages().iter().find(|m| m.is("initialize"))
+    }
+
+    /// The id by which to find the answer to `initialize` among a batch's answers.
+    pub(crate) fn initialize_member(&self) -> Option<&RequestId> {
+        let is_batch = matches!(self, Self::Batch(_));
+        self.initialize().filter(|_| is_batch)?.id.as_ref()
+    }
+
+    /// The message that speaks for the whole request.
+    pub(crate) fn leader(&self) -> Option<&Message> {
+        self.initialize().or(self.messages().first())
+    }
+
+    /// The id that a refusal echoes. A batch has none.
+    pub(crate) fn id(&self) -> Option<&RequestId> {
+        match (self, self.error()) {
+            (Self::Single(message), _) => message.id.as_ref(),
+            (_, Some(ScanError::Invalid(_, id))) => id.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+impl ScanError {
+    fn new(text: &str, error: &serde_json::Error) -> Self {
+        #[derive(Default, Deserialize)]
+        #[serde(default, bound = "'de: 'a")]
+        struct OnlyId<'a> {
+            id: Raw<'a>,
+        }
+
+        if text.trim_ascii().is_empty() {
+            Self::Unreadable("the body is empty".to_owned())
+        } else if error.is_data() {
+            let only = serde_json::from_str::<Object<OnlyId<'_>>>(text);
+            let id = only.ok().and_then(|only| RequestId::new(only.fields.id));
+            Self::Invalid(error.to_string(), id)
+        } else {
+            Self::Unreadable(format!("the body is not JSON: {error}"))
+        }
+    }
+}

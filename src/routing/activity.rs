@@ -1,0 +1,148 @@
+//! Counting the calls and streams that are under way.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Owner, Session,
+    state::{Phase, State},
+    table::Table,
+};
+use crate::clock::Tick;
+
+/// Shutdown looks at the counter this often, so that a call's end need wake nobody.
+const DRAIN_POLL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// Keeps its session from eviction, and shutdown waits for it.
+    Call,
+    /// Closes when its session ends or the layer shuts down.
+    Stream,
+}
+
+/// All of one layer's calls and streams, with or without a session.
+#[derive(Debug, Default)]
+pub(super) struct Traffic {
+    calls: AtomicUsize,
+    is_closing: AtomicBool,
+    streams: CancellationToken,
+}
+
+impl Traffic {
+    pub(super) fn is_closing(&self) -> bool {
+        self.is_closing.load(SeqCst)
+    }
+
+    /// Closes the streams, and says whether the calls finished within `grace`.
+    pub(super) async fn drain(&self, grace: Duration) -> bool {
+        self.is_closing.store(true, SeqCst);
+        self.streams.cancel();
+        let drained = async {
+            while self.calls.load(SeqCst) > 0 {
+                sleep(DRAIN_POLL).await;
+            }
+        };
+        timeout(grace, drained).await.is_ok()
+    }
+}
+
+/// One call or stream. Dropping it, wherever that happens, takes it off every count.
+pub(super) struct Activity {
+    table: Arc<Table>,
+    session: Option<Session>,
+    kind: Kind,
+    closing: Option<CancellationToken>,
+}
+
+impl Activity {
+    pub(super) fn sessionless(table: &Arc<Table>, kind: Kind) -> Self {
+        let mut closing = None;
+        match kind {
+            Kind::Call => _ = table.traffic.calls.fetch_add(1, SeqCst),
+            Kind::Stream => closing = Some(table.traffic.streams.child_token()),
+        }
+        Self {
+            table: Arc::clone(table),
+            session: None,
+            kind,
+            closing,
+        }
+    }
+
+    /// Begins on `session` if it is live and open to `caller`.
+    pub(super) fn enter(
+        table: &Arc<Table>,
+        session: &Session,
+        caller: Option<&Owner>,
+        kind: Kind,
+    ) -> Option<Self> {
+        let now = Tick::now();
+        let mut state = session.state();
+        if !state.is_live(now) || !state.is_open_to(caller) {
+            return None;
+        }
+        state.phase = Phase::Established;
+        state.last_used = now;
+        let mut activity = Self::sessionless(table, kind);
+        activity.join(session, &mut state);
+        let is_misfiled = state.is_misfiled();
+        drop(state);
+        if is_misfiled {
+            table.refile(session);
+        }
+        Some(activity)
+    }
+
+    /// Counts this activity on `session` too.
+    pub(super) fn join(&mut self, session: &Session, state: &mut State) {
+        *count(state, self.kind) += 1;
+        self.session = Some(session.clone());
+        self.follow_closing(state);
+    }
+
+    /// Ties a stream to the session's present closing signal.
+    pub(super) fn follow_closing(&mut self, state: &mut State) {
+        if self.kind == Kind::Stream {
+            self.closing = Some(state.closing(&self.table.traffic.streams));
+        }
+    }
+
+    pub(super) fn take_closing(&mut self) -> Option<CancellationToken> {
+        self.closing.take()
+    }
+}
+
+fn count(state: &mut State, kind: Kind) -> &mut u32 {
+    match kind {
+        Kind::Call => &mut state.calls,
+        Kind::Stream => &mut state.streams,
+    }
+}
+
+impl Drop for Activity {
+    fn drop(&mut self) {
+        if let Some(session) = &self.session {
+            let now = Tick::now();
+            let mut state = session.state();
+            *count(&mut state, self.kind) -= 1;
+            state.last_used = now;
+            let is_misfiled = state.is_misfiled();
+            drop(state);
+            if is_misfiled {
+                self.table.refile(session);
+            }
+        }
+        if self.kind == Kind::Call {
+            self.table.traffic.calls.fetch_sub(1, SeqCst);
+        }
+    }
+}

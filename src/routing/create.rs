@@ -1,0 +1,115 @@
+//! Opening a session.
+
+use std::sync::Arc;
+
+use http::{Response, header::ACCEPT_ENCODING};
+
+use super::{
+    CloseReason, Handshake, ResponseBody, Session,
+    activity::{Activity, Kind},
+    exchange::{Exchange, Outcome},
+    id::SessionId,
+    pin::Pin,
+    state::{Phase, State},
+    table::{Full, Table},
+    uncancelled::Uncancelled,
+};
+use crate::{
+    body::{ReplayBody, Reply, hold_for_answer},
+    inner::{ClientBody, InnerService},
+    protocol::{Refusal, Scan, headers::SESSION_ID},
+};
+
+/// A session whose client has not seen its id. Dropping it undoes all that was done for it.
+struct Opening {
+    table: Arc<Table>,
+    session: Session,
+    is_delivered: bool,
+}
+
+impl Drop for Opening {
+    fn drop(&mut self) {
+        if !self.is_delivered {
+            self.table.close(&self.session, CloseReason::Ended);
+        }
+    }
+}
+
+impl<S> Exchange<S> {
+    pub(super) async fn create<B>(mut self, body: ReplayBody<B>) -> Outcome<S, B>
+    where
+        S: InnerService<B>,
+        B: ClientBody,
+    {
+        let table = Arc::clone(&self.endpoint.table);
+        let mut activity = Activity::sessionless(&table, Kind::Call);
+        if table.traffic.is_closing() {
+            return Ok(self.refuse(&Refusal::unavailable("the server is shutting down")));
+        }
+        let scan = self.parts.extensions.get::<Scan>();
+        let request_id = scan.and_then(Scan::id).cloned();
+        let member = scan.and_then(Scan::initialize_member).cloned();
+        let asked = scan.and_then(Scan::initialize).map(Handshake::asked);
+        let owner = self.endpoint.rules.owner(&mut self.parts);
+        let state = State::new(asked.unwrap_or_default(), owner, &table.policy());
+        let session = Session::new(SessionId::random(), &table, state);
+
+        self.parts.headers.remove(&SESSION_ID);
+        self.parts.headers.remove(ACCEPT_ENCODING);
+        self.parts.extensions.insert(session.clone());
+        let opening = Opening {
+            table: Arc::clone(&table),
+            session: session.clone(),
+            is_delivered: false,
+        };
+        // If the client leaves now, we must still learn the inner id, to release it.
+        let call = Box::pin(self.call_initialize(opening, body));
+        let (mut opening, response) = Uncancelled::new(&table.background, call).await?;
+        let (mut response, reply) = hold_for_answer(response, member.as_ref()).await;
+
+        if reply.settle(&mut session.state().handshake) {
+            if let Err(Full) = table.admit(&session) {
+                let refusal = Refusal::unavailable("every session has a call running");
+                return Ok(ResponseBody::own(refusal.response(request_id.as_ref())));
+            }
+            let mut state = session.state();
+            if state.phase != Phase::Ended {
+                opening.is_delivered = true;
+                (response.headers_mut()).insert(&SESSION_ID, session.secret().header());
+                // A batch's other calls, or an answer that we did not wait for, may still come.
+                if member.is_some() || matches!(reply, Reply::Unread) {
+                    activity.join(&session, &mut state);
+                }
+            }
+        }
+        Ok(ResponseBody::served(response, activity))
+    }
+
+    /// Calls the inner service, and pins the session if that keeps state for it.
+    async fn call_initialize<B>(
+        mut self,
+        opening: Opening,
+        body: ReplayBody<B>,
+    ) -> Result<(Opening, Response<S::Body>), S::Error>
+    where
+        S: InnerService<B>,
+        B: ClientBody,
+    {
+        let called = self.call(body).await?;
+        let session = &opening.session;
+        let inner_id = called.inner_id.filter(|id| id != session.id());
+        let mut state = session.state();
+        if state.phase == Phase::Ended {
+            drop(state);
+            self.release_stray::<B>(inner_id, called.address);
+        } else {
+            if inner_id.is_some() || state.is_pinned {
+                let pin = Pin::new::<S, B>(self.inner.spare(), inner_id, called.address);
+                state.is_pinned = true;
+                state.extra().pin = Some(pin);
+            }
+            drop(state);
+        }
+        Ok((opening, called.response))
+    }
+}

@@ -1,0 +1,206 @@
+use std::{
+    fmt,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Handshake, Owner, Principal,
+    id::SessionId,
+    state::{Phase, State},
+    table::Table,
+    values,
+};
+use crate::{clock::Tick, expiring::Expires};
+
+/// One client's session: a request extension and, with the `axum` feature, an extractor.
+///
+/// Clones refer to the same session. Modern requests have none.
+#[derive(Clone)]
+pub struct Session(Arc<Shared>);
+
+struct Shared {
+    id: SessionId,
+    table: Weak<Table>,
+    state: Mutex<State>,
+}
+
+/// Why a session ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CloseReason {
+    /// The client sent DELETE.
+    Deleted,
+    /// It was idle too long, or reached its greatest age.
+    Expired,
+    /// It made room for another.
+    Evicted,
+    /// The server ended it, through a [`Session`] or [`Sessions`](super::Sessions).
+    Ended,
+    /// The inner service no longer knows it.
+    Forgotten,
+    /// The layer was shut down.
+    Shutdown,
+}
+
+/// Why a session could not be read, changed or ended.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SessionError {
+    /// The session has ended.
+    #[error("the session has ended")]
+    Ended,
+    /// The session's keys and values would pass 64 KiB. Nothing was changed.
+    #[error(
+        "a session holds at most {} bytes of values, not {bytes}",
+        values::MAX_BYTES
+    )]
+    TooLarge {
+        /// What they would have come to.
+        bytes: usize,
+    },
+    /// The value does not convert to or from JSON.
+    #[error("a session value does not convert to or from JSON")]
+    Json(#[from] serde_json::Error),
+}
+
+impl Session {
+    pub(super) fn new(id: SessionId, table: &Arc<Table>, state: State) -> Self {
+        let (table, state) = (Arc::downgrade(table), Mutex::new(state));
+        Self(Arc::new(Shared { id, table, state }))
+    }
+
+    pub(super) fn secret(&self) -> &SessionId {
+        &self.0.id
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock()
+    }
+
+    /// The `Mcp-Session-Id` that the client holds. It is a credential: keep it out of logs.
+    ///
+    /// [`SessionInfo::session_id`](crate::SessionInfo::session_id) is the one to log.
+    pub fn id(&self) -> &str {
+        self.0.id.as_str()
+    }
+
+    /// What the client and the server said of themselves.
+    pub fn handshake(&self) -> Handshake {
+        self.state().handshake.clone()
+    }
+
+    /// Who the session belongs to, if anyone.
+    pub fn owner(&self) -> Option<Owner> {
+        self.state().owner.clone()
+    }
+
+    /// The owner, if that is a verified caller.
+    pub fn principal(&self) -> Option<Principal> {
+        self.state().owner.as_ref()?.principal().cloned()
+    }
+
+    /// How long ago the session opened.
+    pub fn age(&self) -> Duration {
+        Tick::now() - self.state().opened
+    }
+
+    /// This session's value of type `T`, made on first use and dropped when the session ends.
+    ///
+    /// It lives in this process only. Put a lock or an atomic in `T` to change it.
+    pub fn slot<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let find = |state: &State| {
+            let slots = &state.extra.as_ref()?.slots;
+            let slot = slots.iter().find(|slot| slot.is::<T>())?;
+            Arc::clone(slot).downcast().ok()
+        };
+        if let Some(slot) = find(&self.state()) {
+            return slot;
+        }
+        // `T::default` is the user's code, so it runs outside the lock.
+        let fresh = Arc::new(T::default());
+        let mut state = self.state();
+        find(&state).unwrap_or_else(|| {
+            if state.phase != Phase::Ended {
+                state.extra().slots.push(fresh.clone());
+            }
+            Arc::clone(&fresh)
+        })
+    }
+
+    /// Reads the value under `key`.
+    ///
+    /// # Errors
+    ///
+    /// If the value is not a `T`.
+    pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, SessionError> {
+        let json = (self.state().extra.as_ref()).and_then(|e| e.values.get(key).map(String::from));
+        Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+    }
+
+    /// Keeps `value`, as JSON, under `key`.
+    ///
+    /// # Errors
+    ///
+    /// If the session has ended, or its keys and values would pass 64 KiB.
+    pub async fn set<T: Serialize + ?Sized>(
+        &self,
+        key: &str,
+        value: &T,
+    ) -> Result<(), SessionError> {
+        self.put(key, Some(&serde_json::to_string(value)?))
+    }
+
+    /// Removes the value under `key`.
+    ///
+    /// # Errors
+    ///
+    /// If the session has ended.
+    pub async fn remove(&self, key: &str) -> Result<(), SessionError> {
+        self.put(key, None)
+    }
+
+    fn put(&self, key: &str, json: Option<&str>) -> Result<(), SessionError> {
+        let mut state = self.state();
+        match state.phase {
+            Phase::Ended => Err(SessionError::Ended),
+            _ => state.extra().values.put(key, json),
+        }
+    }
+
+    /// Ends the session. Calls that are running finish, and later ones get 404.
+    pub async fn end(&self) -> Result<(), SessionError> {
+        if let Some(table) = self.0.table.upgrade() {
+            table.close(self, CloseReason::Ended);
+        }
+        Ok(())
+    }
+}
+
+impl Expires for Session {
+    fn deadline(&self, now: Tick) -> Tick {
+        self.state().deadline(now)
+    }
+}
+
+/// Whether both are handles to one session in this process.
+impl PartialEq for Session {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Session {}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session")
+            .field("handshake", &self.handshake())
+            .field("owner", &self.owner())
+            .finish_non_exhaustive()
+    }
+}
