@@ -1,0 +1,90 @@
+//! The command line, and the layers it describes.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use http::HeaderName;
+use mcp_sessions::{AnalyticsLayer, SessionRoutingLayer};
+use tower::BoxError;
+
+use crate::upstream::Upstream;
+
+/// Gives any MCP server sessions and analytics. Serves /mcp and below.
+#[derive(clap::Parser)]
+#[command(name = "gateway")]
+pub struct Options {
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8000")]
+    pub listen: String,
+
+    /// The MCP server's endpoint, such as `http://127.0.0.1:3000/mcp`
+    #[arg(long, value_name = "URL")]
+    pub upstream: Upstream,
+
+    /// End a session that has been idle this long
+    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    idle_timeout: Option<Duration>,
+
+    /// Evict sessions to stay within this many
+    #[arg(long, value_name = "N")]
+    max_sessions: Option<NonZeroUsize>,
+
+    /// The largest request body to read
+    #[arg(long, value_name = "BYTES")]
+    max_body: Option<NonZeroUsize>,
+
+    /// How long a request body may take to arrive
+    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    body_timeout: Option<Duration>,
+
+    /// Accept this Origin as well as loopback ones; may be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<String>,
+
+    /// The header that names the user. It is trusted, so a proxy in front must set it
+    #[arg(long, value_name = "NAME")]
+    pub user_header: Option<HeaderName>,
+
+    /// Run the analytics layer alone, leaving sessions and Origin checks to the upstream
+    #[arg(long)]
+    pub no_routing: bool,
+}
+
+impl Options {
+    pub fn routing(&self) -> Result<Option<SessionRoutingLayer>, BoxError> {
+        if self.no_routing {
+            return Ok(None);
+        }
+        let mut layer = SessionRoutingLayer::new()
+            .allow_origins(&self.allow_origin)
+            .map_err(|error| format!("--allow-origin: {error}"))?;
+        if let Some(timeout) = self.idle_timeout {
+            layer = layer.idle_timeout(timeout);
+        }
+        if let Some(count) = self.max_sessions {
+            layer = layer.max_sessions(count.get());
+        }
+        if let Some(bytes) = self.max_body {
+            layer = layer.max_body(bytes.get());
+        }
+        if let Some(timeout) = self.body_timeout {
+            layer = layer.body_timeout(timeout);
+        }
+        Ok(Some(layer))
+    }
+
+    pub fn analytics(&self) -> AnalyticsLayer {
+        match self.max_body {
+            Some(bytes) => AnalyticsLayer::new().max_body(bytes.get()),
+            None => AnalyticsLayer::new(),
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok();
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a positive number of seconds")
+}

@@ -1,0 +1,75 @@
+//! Listening, and shutting down without cutting running calls short.
+
+use std::io;
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::ListenerExt;
+use mcp_sessions::Sessions;
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+
+/// How long running calls get to finish.
+const CALL_GRACE: Duration = Duration::from_secs(10);
+
+/// How long connections then get to close. A stream that is in no session might never do so.
+const CONNECTION_GRACE: Duration = Duration::from_secs(5);
+
+pub async fn until_signal(
+    address: &str,
+    app: Router,
+    sessions: Option<Sessions>,
+) -> io::Result<()> {
+    let signal = stop_signal()?; // Before announcing ourselves, so that no signal is missed.
+    let listener = TcpListener::bind(address).await?;
+    eprintln!("listening on http://{}", listener.local_addr()?);
+
+    // Nagle's algorithm would hold back small SSE events.
+    let listener = listener.tap_io(|stream| {
+        if let Err(error) = stream.set_nodelay(true) {
+            tracing::debug!(%error, "could not set TCP_NODELAY");
+        }
+    });
+    let (stop, stopped) = oneshot::channel::<()>();
+    let server = axum::serve(listener, app).with_graceful_shutdown(async {
+        stopped.await.ok();
+    });
+    let server = tokio::spawn(server.into_future());
+
+    signal.await;
+    tracing::info!("shutting down");
+    // Still listening: a running call may need the client's answer to an elicitation.
+    if let Some(sessions) = sessions {
+        sessions.shutdown(CALL_GRACE).await;
+    }
+    drop(stop);
+    match tokio::time::timeout(CONNECTION_GRACE, server).await {
+        Ok(finished) => finished?,
+        Err(_) => {
+            tracing::warn!("closing the connections that are still open");
+            Ok(())
+        }
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
+}

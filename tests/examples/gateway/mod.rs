@@ -1,0 +1,6 @@
+//! The gateway's own behaviour. `tests/interop` runs real clients through it.
+
+mod flags;
+mod mirror;
+mod proxying;
+mod shutdown;

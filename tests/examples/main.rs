@@ -1,0 +1,12 @@
+//! Each example does what it says, run as its own process.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod axum_server;
+mod gateway;
+mod per_session;
+mod quickstart;
+mod rmcp_server;
+mod stacked;
+mod tonic_server;

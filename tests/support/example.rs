@@ -1,0 +1,61 @@
+//! Builds and runs the examples.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use tokio::process::Command;
+
+use super::process::Process;
+
+/// Each example's executable. `cargo test --test NAME` builds none, so cargo is asked here.
+static EXECUTABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
+    let build = std::process::Command::new(env!("CARGO"))
+        .args(["build", "--examples", "--all-features"])
+        .arg("--message-format=json-render-diagnostics")
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .output()
+        .unwrap();
+    let log = String::from_utf8_lossy(&build.stderr);
+    assert!(build.status.success(), "the examples do not build:\n{log}");
+    let executable = |message: Value| {
+        let name = message["target"]["name"].as_str()?;
+        Some((name.to_owned(), message["executable"].as_str()?.to_owned()))
+    };
+    serde_json::Deserializer::from_slice(&build.stdout)
+        .into_iter()
+        .filter_map(|message| executable(message.unwrap()))
+        .collect()
+});
+
+pub fn spawn(name: &str, args: &[&str]) -> Process {
+    Process::spawn(Command::new(&EXECUTABLES[name]).args(args))
+}
+
+/// An example that is listening on a free port.
+pub struct Example {
+    pub process: Process,
+    /// `http://ADDR`
+    pub base: String,
+    /// `http://ADDR/mcp`
+    pub url: String,
+}
+
+impl Example {
+    /// Starts an example that takes its address as its only argument.
+    pub async fn server(name: &str) -> Self {
+        Self::start(name, &["127.0.0.1:0"]).await
+    }
+
+    pub async fn gateway(upstream: &str, flags: &[&str]) -> Self {
+        let required = ["--listen", "127.0.0.1:0", "--upstream", upstream];
+        Self::start("gateway", &[&required, flags].concat()).await
+    }
+
+    pub async fn start(name: &str, args: &[&str]) -> Self {
+        let process = spawn(name, args);
+        let base = process.stderr.after("listening on ").await;
+        let url = format!("{base}/mcp");
+        Self { process, base, url }
+    }
+}
