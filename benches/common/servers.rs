@@ -1,0 +1,138 @@
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    BoxError, Json, Router,
+    body::Body,
+    response::{IntoResponse, Response},
+    routing::{MethodRouter, post},
+};
+use bytes::Bytes;
+use http::{Request, StatusCode};
+use mcp_sessions::{AnalyticsLayer, SessionRoutingLayer, body::ReplayBody};
+use rmcp::{
+    handler::server::wrapper::Parameters,
+    schemars, tool, tool_router,
+    transport::{
+        StreamableHttpServerConfig, StreamableHttpService,
+        streamable_http_server::session::local::LocalSessionManager,
+    },
+};
+use serde_json::{Value, json};
+use tower::{Layer, Service};
+
+pub fn answer(message: &Value) -> Option<Value> {
+    let result = match message["method"].as_str() {
+        Some("initialize") => json!({
+            "protocolVersion": "2025-11-25",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "bench", "version": "1.0.0"},
+        }),
+        Some("tools/list") => {
+            json!({"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]})
+        }
+        _ => json!({"content": [{"type": "text", "text": message["params"]["arguments"]["text"]}]}),
+    };
+    Some(json!({"jsonrpc": "2.0", "id": message.get("id")?, "result": result}))
+}
+
+/// Parses and answers with `serde_json::Value`, and knows nothing of sessions.
+pub fn handler() -> MethodRouter {
+    post(async |Json(message): Json<Value>| -> Response {
+        let answer = match &message {
+            Value::Array(batch) => Some(batch.iter().filter_map(answer).collect()),
+            message => answer(message),
+        };
+        answer.map_or_else(
+            || StatusCode::ACCEPTED.into_response(),
+            |a| Json(a).into_response(),
+        )
+    })
+}
+
+pub fn bare() -> Router {
+    Router::new().route("/mcp", handler())
+}
+
+pub fn mount<S>(service: S) -> Router
+where
+    S: Service<Request<Body>, Response: IntoResponse, Error = Infallible, Future: Send>,
+    S: Clone + Send + Sync + 'static,
+{
+    Router::new().route_service("/mcp", service)
+}
+
+/// Both layers, mounted as the README does it.
+pub fn layered<S, B>(routing: SessionRoutingLayer, analytics: AnalyticsLayer, inner: S) -> Router
+where
+    S: Service<
+            Request<ReplayBody<ReplayBody<Body>>>,
+            Response = http::Response<B>,
+            Error = Infallible,
+        >,
+    S: Clone + Send + Sync + 'static,
+    S::Future: Send,
+    B: http_body::Body<Data = Bytes, Error: Into<BoxError> + Send> + Send + 'static,
+{
+    mount(routing.layer(analytics.layer(inner)))
+}
+
+pub fn both_layers() -> Router {
+    layered(SessionRoutingLayer::new(), AnalyticsLayer::new(), handler())
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Text {
+    text: String,
+}
+
+#[derive(Clone)]
+pub struct Echo(Arc<rmcp::handler::server::tool::ToolRouter<Echo>>);
+
+#[tool_router]
+impl Echo {
+    #[tool(description = "Returns its text")]
+    fn echo(&self, Parameters(Text { text }): Parameters<Text>) -> String {
+        text
+    }
+}
+
+#[rmcp::tool_handler(router = self.0)]
+impl rmcp::ServerHandler for Echo {}
+
+/// rmcp at its best: JSON responses, no cache of finished calls, and one tool table for all.
+pub fn rmcp(own_sessions: bool) -> StreamableHttpService<Echo, LocalSessionManager> {
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.completed_cache_ttl = Duration::ZERO;
+    let config = StreamableHttpServerConfig::default().with_json_response(true);
+    let echo = Echo(Arc::new(Echo::tool_router()));
+    let config = config.with_legacy_session_mode(own_sessions);
+    StreamableHttpService::new(move || Ok(echo.clone()), Arc::new(sessions), config)
+}
+
+pub fn tower_mcp() -> Router {
+    use tower_mcp::{CallToolResult, HttpTransport, McpRouter, ToolBuilder};
+    let echo = ToolBuilder::new("echo")
+        .handler(async |Text { text }| Ok(CallToolResult::text(text)))
+        .build();
+    let router = McpRouter::new().server_info("bench", "1.0.0").tool(echo);
+    HttpTransport::new(router)
+        .max_sessions(1_000_000)
+        .into_router_at("/mcp")
+}
+
+/// Ours and the peers, in the order of the tables.
+pub fn stacks() -> [(&'static str, Router); 6] {
+    let on_rmcp = layered(
+        SessionRoutingLayer::new(),
+        AnalyticsLayer::new(),
+        rmcp(false),
+    );
+    [
+        ("bare axum handler, no sessions", bare()),
+        ("**both layers on that handler**", both_layers()),
+        ("tower-mcp 0.25", tower_mcp()),
+        ("rmcp 3.17 stateless", mount(rmcp(false))),
+        ("**both layers on stateless rmcp**", on_rmcp),
+        ("rmcp 3.17 with its sessions", mount(rmcp(true))),
+    ]
+}

@@ -1,0 +1,35 @@
+//! Heap held by an idle session. Counting slows the allocator, so nothing is timed here.
+
+mod common;
+
+use std::alloc::System;
+
+use common::*;
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+fn heap() -> usize {
+    let stats = HEAP.stats();
+    stats.bytes_allocated - stats.bytes_deallocated
+}
+
+async fn per_session(app: axum::Router, sessions: usize) -> usize {
+    let (mut client, call) = (Client::new(app), bytes(&small_call()));
+    let before = heap();
+    for _ in 0..sessions {
+        let id = client.open().await;
+        client.send(http::Method::POST, id, call.clone()).await;
+    }
+    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    heap().saturating_sub(before) / sessions
+}
+
+fn main() {
+    if table("Heap", &["Stack", "Bytes per idle session"]) {
+        for (name, app) in stacks() {
+            println!("| {name} | {} |", on_one_thread(per_session(app, SESSIONS)));
+        }
+    }
+}

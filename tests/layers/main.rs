@@ -1,0 +1,17 @@
+//! Both layers around a mock server, in process and mostly on a paused clock.
+
+#[path = "../fixture/mod.rs"]
+mod fixture;
+
+mod analytics;
+mod bad_input;
+mod cap;
+mod create;
+mod ending;
+mod handles;
+mod load;
+mod ownership;
+mod per_session;
+mod streams;
+mod table;
+mod tower_contract;
