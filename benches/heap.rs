@@ -28,8 +28,10 @@ async fn per_session(app: axum::Router, sessions: usize) -> usize {
 
 fn main() {
     if table("Heap", &["Stack", "Bytes per idle session"]) {
-        for (name, app) in stacks() {
-            println!("| {name} | {} |", on_one_thread(per_session(app, SESSIONS)));
-        }
+        on_one_thread(async {
+            for (name, app) in stacks() {
+                println!("| {name} | {} |", per_session(app, SESSIONS).await);
+            }
+        });
     }
 }

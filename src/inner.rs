@@ -1,11 +1,16 @@
 //! Calling the wrapped service: for a client, and on our own behalf.
 
-use std::{fmt::Display, mem};
+use std::{
+    fmt::Display,
+    future::poll_fn,
+    mem,
+    task::{Poll, ready},
+};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, header, request::Parts};
 use http_body::Body;
-use tower::{Service, ServiceExt};
+use tower::Service;
 
 use crate::{
     body::ReplayBody,
@@ -110,13 +115,25 @@ impl<S: Clone> Readied<S> {
     }
 
     /// Readies the service again if it was released or already called.
-    pub(crate) async fn ready<R>(&mut self) -> Result<&mut S, S::Error>
+    pub(crate) fn ready<R>(&mut self) -> impl Future<Output = Result<(), S::Error>>
     where
         S: Service<R>,
     {
-        if !mem::take(&mut self.is_ready) {
-            self.service.ready().await?;
-        }
-        Ok(&mut self.service)
+        poll_fn(|cx| {
+            if !self.is_ready {
+                ready!(self.service.poll_ready(cx))?;
+                self.is_ready = true;
+            }
+            Poll::Ready(Ok(()))
+        })
+    }
+
+    pub(crate) fn call<R>(&mut self, request: R) -> S::Future
+    where
+        S: Service<R>,
+    {
+        debug_assert!(self.is_ready);
+        self.is_ready = false;
+        self.service.call(request)
     }
 }

@@ -11,6 +11,7 @@ pub const SESSIONS: usize = 2000;
 pub static SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 pub static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
+const NO_ID: &str = "0123456789abcdef0123456789abcdef";
 const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1.0.0"}}}"#;
 const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 
@@ -40,7 +41,7 @@ pub struct Client {
     app: Router,
     /// Sent with every request.
     pub headers: HeaderMap,
-    pub sessions: Vec<Option<HeaderValue>>,
+    pub sessions: Vec<HeaderValue>,
     next: usize,
 }
 
@@ -63,11 +64,18 @@ impl Client {
     }
 
     pub async fn with_sessions(app: Router, sessions: usize) -> Self {
-        let mut client = Self::new(app);
+        let (mut client, mut ids) = (Self::new(app), Vec::new());
         for _ in 0..sessions {
-            let id = client.open().await;
-            client.sessions.push(id);
+            // A server that gives no id is still sent one, so that all get the same bytes.
+            let id = client
+                .open()
+                .await
+                .unwrap_or(HeaderValue::from_static(NO_ID));
+            ids.push(id.to_str().unwrap().to_owned());
         }
+        // Side by side, as warm as a socket's buffer would be.
+        let ids = ids.join(" ").leak().split_whitespace();
+        client.sessions = ids.map(HeaderValue::from_static).collect();
         client
     }
 
@@ -109,7 +117,7 @@ impl Client {
 
     pub async fn call(&mut self, body: Bytes) -> (StatusCode, Bytes) {
         self.next = (self.next + 1) % self.sessions.len().max(1);
-        let id = self.sessions.get(self.next).cloned().flatten();
+        let id = self.sessions.get(self.next).cloned();
         let (parts, body) = self.send(Method::POST, id, body).await;
         (parts.status, body)
     }

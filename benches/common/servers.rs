@@ -3,8 +3,9 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use axum::{
     BoxError, Json, Router,
     body::Body,
+    handler::HandlerWithoutStateExt,
     response::{IntoResponse, Response},
-    routing::{MethodRouter, post},
+    routing::post,
 };
 use bytes::Bytes;
 use http::{Request, StatusCode};
@@ -36,21 +37,19 @@ pub fn answer(message: &Value) -> Option<Value> {
 }
 
 /// Parses and answers with `serde_json::Value`, and knows nothing of sessions.
-pub fn handler() -> MethodRouter {
-    post(async |Json(message): Json<Value>| -> Response {
-        let answer = match &message {
-            Value::Array(batch) => Some(batch.iter().filter_map(answer).collect()),
-            message => answer(message),
-        };
-        answer.map_or_else(
-            || StatusCode::ACCEPTED.into_response(),
-            |a| Json(a).into_response(),
-        )
-    })
+pub async fn handler(Json(message): Json<Value>) -> Response {
+    let answer = match &message {
+        Value::Array(batch) => Some(batch.iter().filter_map(answer).collect()),
+        message => answer(message),
+    };
+    match answer {
+        Some(answer) => Json(answer).into_response(),
+        None => StatusCode::ACCEPTED.into_response(),
+    }
 }
 
 pub fn bare() -> Router {
-    Router::new().route("/mcp", handler())
+    Router::new().route("/mcp", post(handler))
 }
 
 pub fn mount<S>(service: S) -> Router
@@ -77,7 +76,11 @@ where
 }
 
 pub fn both_layers() -> Router {
-    layered(SessionRoutingLayer::new(), AnalyticsLayer::new(), handler())
+    layered(
+        SessionRoutingLayer::new(),
+        AnalyticsLayer::new(),
+        handler.into_service(),
+    )
 }
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]

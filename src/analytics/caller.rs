@@ -13,7 +13,7 @@ pub(super) struct Caller<'a> {
     pub(super) session_id: Option<String>,
     pub(super) facts: Handshake,
     pub(super) version_header: Option<&'a str>,
-    pub(super) user_agent: Option<&'a str>,
+    pub(super) user_agent: Option<&'a [u8]>,
     pub(super) user: Option<Identity>,
 }
 
@@ -43,7 +43,7 @@ impl Caller<'_> {
         let version = declared_version(message, self.version_header);
         let era = Era::of_version(version);
         let is_initialize = message.is_some_and(|message| message.is("initialize"));
-        if era == Era::Modern && !is_initialize {
+        if era == Era::Modern && !is_initialize && self.session_id.is_some() {
             (self.session_id, self.facts) = Default::default();
         }
         let details = message.map(Message::details);

@@ -54,15 +54,16 @@ impl Config {
     }
 
     pub(super) fn describe(&self, parts: &Parts, message: Option<&Message>) -> SessionInfo {
+        let session = parts.extensions.get::<Session>();
         let mut caller = Caller {
+            session_id: session.map(|session| derive_session_id_from_mcp_session(session.id())),
+            facts: session.map(Session::handshake).unwrap_or_default(),
             version_header: headers::text(&parts.headers, &PROTOCOL_VERSION),
-            user_agent: headers::text(&parts.headers, &USER_AGENT),
+            user_agent: parts.headers.get(USER_AGENT).map(|agent| agent.as_bytes()),
             user: self.user(parts),
-            ..Caller::default()
         };
-        if let Some(session) = parts.extensions.get::<Session>() {
-            caller.session_id = Some(derive_session_id_from_mcp_session(session.id()));
-            caller.facts = session.handshake();
+        if session.is_some() {
+            // The header may hold the inner service's id by now.
         } else if message.is_some_and(|message| message.is("initialize")) {
             // This becomes the token's `sid`.
             caller.session_id = Some(new_session_id());

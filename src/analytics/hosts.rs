@@ -46,9 +46,9 @@ const HOSTS: [Host; 5] = [
 ];
 
 impl Host {
-    fn matches(&self, user_agent: &str, client_name: &str) -> bool {
+    fn matches(&self, user_agent: &[u8], client_name: &str) -> bool {
         let is_agent = |known: &&str| {
-            after_prefix(user_agent.as_bytes(), known)
+            after_prefix(user_agent, known)
                 .is_some_and(|rest| rest.is_empty() || known.ends_with('/'))
         };
         self.user_agents.iter().any(is_agent)
@@ -57,7 +57,11 @@ impl Host {
 }
 
 /// The session id of the host's conversation, if a known host sent a well-formed one.
-pub(super) fn session_id(details: &Details, user_agent: &str, client_name: &str) -> Option<String> {
+pub(super) fn session_id(
+    details: &Details,
+    user_agent: &[u8],
+    client_name: &str,
+) -> Option<String> {
     let host = HOSTS
         .iter()
         .find(|host| host.matches(user_agent, client_name))?;

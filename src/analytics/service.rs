@@ -93,8 +93,8 @@ async fn unrouted<S: InnerService<B>, B: ClientBody>(
     parts.extensions.insert(info);
     let outside = Outside::attach(Arc::clone(&config), &mut parts);
 
-    let service = inner.ready::<Request<ReplayBody<B>>>().await?;
-    let response = service.call(Request::from_parts(parts, body)).await?;
+    inner.ready::<Request<ReplayBody<B>>>().await?;
+    let response = inner.call(Request::from_parts(parts, body)).await?;
     let response = match opening.filter(|_| !outside.is_routed()) {
         Some((initialize, member, session_id)) => {
             let (mut response, reply) = hold_for_answer(response, member.as_ref()).await;

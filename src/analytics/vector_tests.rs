@@ -19,7 +19,7 @@ fn cases(file: &str, pointer: &str) -> Vec<Value> {
 fn call(params: Value, user_agent: Option<&str>) -> SessionInfo {
     let body = json!({"id": 1, "method": "tools/call", "params": params}).to_string();
     let caller = Caller {
-        user_agent,
+        user_agent: user_agent.map(str::as_bytes),
         ..Caller::default()
     };
     caller.describe(Scan::of(body.as_bytes()).leader(), new_session_id)

@@ -1,11 +1,10 @@
 //! The few facts that we read from a server's answer.
 
 use compact_str::CompactString;
-use serde::Deserialize;
 
 use super::{
     Peer, RequestId,
-    json::{Object, Raw, batch_members},
+    json::{Object, Raw, batch_members, fields},
     message::WirePeer,
 };
 
@@ -34,9 +33,10 @@ impl Answer {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let wire = serde_json::from_str::<Object<Wire<'_>>>(text).ok()?.fields;
+        let mut wire = Object::<Wire<'_>>::default();
+        let wire = wire.read(text).ok()?;
         let result = &wire.result.fields;
-        let verdict = match (wire.error.present, wire.result.present) {
+        let verdict = match (wire.error.json().is_some(), wire.result.present) {
             (true, _) => Verdict::Error,
             (false, true) => Verdict::Result,
             (false, false) => return None,
@@ -53,29 +53,24 @@ impl Answer {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-struct Wire<'a> {
-    id: Raw<'a>,
-    result: Object<WireResult<'a>>,
-    error: Object<WireError>,
+fields! {
+    struct Wire<'a> {
+        "id" => id: Raw<'a>,
+        "result" => result: Object<WireResult<'a>>,
+        "error" => error: Raw<'a>,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
-struct WireResult<'a> {
-    protocol_version: Raw<'a>,
-    server_info: Object<WirePeer<'a>>,
-    #[serde(rename = "_meta")]
-    meta: Object<Meta<'a>>,
+fields! {
+    struct WireResult<'a> {
+        "protocolVersion" => protocol_version: Raw<'a>,
+        "serverInfo" => server_info: Object<WirePeer<'a>>,
+        "_meta" => meta: Object<Meta<'a>>,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-struct Meta<'a> {
-    #[serde(rename = "io.modelcontextprotocol/serverInfo")]
-    server: Object<WirePeer<'a>>,
+fields! {
+    struct Meta<'a> {
+        "io.modelcontextprotocol/serverInfo" => server: Object<WirePeer<'a>>,
+    }
 }
-
-#[derive(Default, Deserialize)]
-struct WireError {}

@@ -1,5 +1,7 @@
 //! What the two sides said of themselves in `initialize`.
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +13,12 @@ const MAX_FACT_BYTES: usize = 256;
 ///
 /// While `initialize` itself is being handled, the server's facts are still absent and the
 /// protocol version is the one that the client asked for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Handshake {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Handshake(Arc<Facts>);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct Facts {
     protocol_version: Option<CompactString>,
     client_name: Option<CompactString>,
     client_version: Option<CompactString>,
@@ -34,54 +40,81 @@ impl Handshake {
     }
 
     pub(crate) fn learn_version(&mut self, version: Option<&str>) {
-        learn(&mut self.protocol_version, version);
+        self.learn(
+            Self::protocol_version,
+            |facts| &mut facts.protocol_version,
+            version,
+        );
     }
 
     pub(crate) fn learn_client(&mut self, client: &Peer) {
-        learn(&mut self.client_name, client.name.as_deref());
-        learn(&mut self.client_version, client.version.as_deref());
+        self.learn(
+            Self::client_name,
+            |facts| &mut facts.client_name,
+            client.name.as_deref(),
+        );
+        self.learn(
+            Self::client_version,
+            |facts| &mut facts.client_version,
+            client.version.as_deref(),
+        );
     }
 
     pub(crate) fn learn_server(&mut self, server: &Peer) {
-        learn(&mut self.server_name, server.name.as_deref());
-        learn(&mut self.server_version, server.version.as_deref());
+        self.learn(
+            Self::server_name,
+            |facts| &mut facts.server_name,
+            server.name.as_deref(),
+        );
+        self.learn(
+            Self::server_version,
+            |facts| &mut facts.server_version,
+            server.version.as_deref(),
+        );
+    }
+
+    /// Copies the facts only if `news` changes them.
+    #[inline]
+    fn learn(
+        &mut self,
+        known: fn(&Self) -> Option<&str>,
+        fact: fn(&mut Facts) -> &mut Option<CompactString>,
+        news: Option<&str>,
+    ) {
+        if let Some(news) = news
+            && known(self) != Some(news)
+        {
+            *fact(Arc::make_mut(&mut self.0)) = Some(cut(news, MAX_FACT_BYTES).into());
+        }
     }
 
     pub(crate) fn forget_version(&mut self) {
-        self.protocol_version = None;
+        Arc::make_mut(&mut self.0).protocol_version = None;
     }
 
     /// The negotiated protocol version.
     pub fn protocol_version(&self) -> Option<&str> {
-        self.protocol_version.as_deref()
+        self.0.protocol_version.as_deref()
     }
 
     /// The client's `clientInfo.name`.
     pub fn client_name(&self) -> Option<&str> {
-        self.client_name.as_deref()
+        self.0.client_name.as_deref()
     }
 
     /// The client's `clientInfo.version`.
     pub fn client_version(&self) -> Option<&str> {
-        self.client_version.as_deref()
+        self.0.client_version.as_deref()
     }
 
     /// The server's `serverInfo.name`.
     pub fn server_name(&self) -> Option<&str> {
-        self.server_name.as_deref()
+        self.0.server_name.as_deref()
     }
 
     /// The server's `serverInfo.version`.
     pub fn server_version(&self) -> Option<&str> {
-        self.server_version.as_deref()
-    }
-}
-
-fn learn(fact: &mut Option<CompactString>, news: Option<&str>) {
-    if let Some(news) = news
-        && fact.as_deref() != Some(news)
-    {
-        *fact = Some(cut(news, MAX_FACT_BYTES).into());
+        self.0.server_version.as_deref()
     }
 }
 

@@ -25,10 +25,19 @@ pub(crate) enum SessionHeader<'a> {
 impl<'a> SessionHeader<'a> {
     pub(crate) fn of(headers: &'a HeaderMap) -> Self {
         let mut found = Self::Absent;
-        for (index, value) in headers.get_all(&SESSION_ID).iter().enumerate() {
+        for (index, value) in values(headers, &SESSION_ID).enumerate() {
+            let id = value.as_bytes();
+            if index == 0
+                && !id.is_empty()
+                && memchr::memchr(b',', id).is_none()
+                && id.trim_ascii().len() == id.len()
+            {
+                found = Self::One { id, verbatim: true };
+                continue;
+            }
             let copies = value.as_bytes().split(|byte| *byte == b',');
             for id in copies.map(<[u8]>::trim_ascii) {
-                let verbatim = index == 0 && id.len() == value.len();
+                let verbatim = false;
                 found = match found.id() {
                     None if id.is_empty() => Self::Absent,
                     None => Self::One { id, verbatim },
@@ -51,8 +60,16 @@ impl<'a> SessionHeader<'a> {
     }
 }
 
-pub(crate) fn text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
-    str::from_utf8(headers.get(name)?.as_bytes()).ok()
+/// A message has so few headers that walking them beats hashing a name that is not standard.
+fn values<'a>(
+    headers: &'a HeaderMap,
+    name: &'a HeaderName,
+) -> impl Iterator<Item = &'a HeaderValue> {
+    (headers.iter()).filter_map(move |(key, value)| (key == name).then_some(value))
+}
+
+pub(crate) fn text<'a>(headers: &'a HeaderMap, name: &'a HeaderName) -> Option<&'a str> {
+    str::from_utf8(values(headers, name).next()?.as_bytes()).ok()
 }
 
 /// What follows `prefix` in `text`, whatever their case.

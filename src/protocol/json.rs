@@ -1,13 +1,13 @@
 //! Borrowed, lenient JSON fields: one of an unexpected type counts as absent.
 //!
-//! Structs derived from these fail only on bad syntax or on a repeated key.
+//! Reading a struct of them fails only on bad syntax, or if one of its keys is repeated.
 
-use std::{borrow::Cow, fmt, marker::PhantomData};
+use std::{borrow::Cow, fmt};
 
 use compact_str::CompactString;
 use serde::{
     Deserialize, Deserializer,
-    de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
+    de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
@@ -35,7 +35,7 @@ impl<'a> Raw<'a> {
 /// Decodes a JSON string that is known to be well formed.
 pub(crate) fn decode_string(json: &str) -> Option<Cow<'_, str>> {
     let text = json.strip_prefix('"')?.strip_suffix('"')?;
-    if !text.contains('\\') {
+    if memchr::memchr(b'\\', text.as_bytes()).is_none() {
         return Some(Cow::Borrowed(text));
     }
     let mut deserializer = serde_json::Deserializer::from_str(json);
@@ -65,45 +65,98 @@ pub(crate) struct Object<T> {
     pub(crate) present: bool,
 }
 
-impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Object<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ObjectVisitor(PhantomData))
+/// A struct that [`fields!`] declared.
+pub(crate) trait Fields<'de>: Default {
+    fn fill<A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error>;
+}
+
+/// An object's key, borrowed unless it has escapes.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Key<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
+
+/// Declares a struct of [`Raw`] and [`Object`] fields, each under its key.
+///
+/// Unlike a derived one it is filled in place. Moving such wide structs up through the parser took
+/// a quarter of a small call's scan.
+macro_rules! fields {
+    ($vis:vis struct $name:ident<$a:lifetime> { $($key:literal => $field:ident: $type:ty,)* }) => {
+        #[derive(Default)]
+        $vis struct $name<$a> {
+            $($field: $type,)*
+        }
+
+        impl<$a> $crate::protocol::json::Fields<$a> for $name<$a> {
+            fn fill<A: serde::de::MapAccess<$a>>(&mut self, mut map: A) -> Result<(), A::Error> {
+                $(let mut $field = false;)*
+                while let Some($crate::protocol::json::Key(key)) = map.next_key()? {
+                    match &*key {
+                        $($key if std::mem::replace(&mut $field, true) => {
+                            return Err(serde::de::Error::duplicate_field($key));
+                        }
+                        $key => map.next_value_seed(&mut self.$field)?,)*
+                        _ => _ = map.next_value::<serde::de::IgnoredAny>()?,
+                    }
+                }
+                Ok(())
+            }
+        }
+    };
+}
+
+pub(crate) use fields;
+
+impl<'de, T: Fields<'de>> Object<T> {
+    pub(crate) fn read(&mut self, text: &'de str) -> serde_json::Result<&T> {
+        let mut deserializer = serde_json::Deserializer::from_str(text);
+        DeserializeSeed::deserialize(&mut *self, &mut deserializer)?;
+        deserializer.end().map(|()| &self.fields)
     }
 }
 
-struct ObjectVisitor<T>(PhantomData<T>);
+impl<'de> DeserializeSeed<'de> for &mut Raw<'de> {
+    type Value = ();
 
-fn present<T, E>(fields: T) -> Result<Object<T>, E> {
-    let present = true;
-    Ok(Object { fields, present })
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        Deserialize::deserialize(deserializer).map(|raw| *self = raw)
+    }
+}
+
+impl<'de, T: Fields<'de>> DeserializeSeed<'de> for &mut Object<T> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        self.present = true;
+        deserializer.deserialize_any(self)
+    }
 }
 
 macro_rules! skip_scalars {
     ($($visit:ident($scalar:ty)),*) => {$(
-        fn $visit<E: de::Error>(self, _: $scalar) -> Result<Object<T>, E> {
-            present(T::default())
+        fn $visit<E>(self, _: $scalar) -> Result<(), E> {
+            Ok(())
         }
     )*};
 }
 
-impl<'de, T: Deserialize<'de> + Default> Visitor<'de> for ObjectVisitor<T> {
-    type Value = Object<T>;
+impl<'de, T: Fields<'de>> Visitor<'de> for &mut Object<T> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("any value")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Object<T>, A::Error> {
-        present(T::deserialize(MapAccessDeserializer::new(map))?)
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
+        self.fields.fill(map)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<Object<T>, A::Error> {
-        IgnoredAny.visit_seq(seq)?;
-        present(T::default())
+    fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<(), A::Error> {
+        IgnoredAny.visit_seq(seq).map(drop)
     }
 
-    fn visit_unit<E>(self) -> Result<Object<T>, E> {
-        Ok(Object::default())
+    fn visit_unit<E>(self) -> Result<(), E> {
+        self.present = false;
+        Ok(())
     }
 
     skip_scalars!(

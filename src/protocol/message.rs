@@ -1,9 +1,8 @@
 //! The few facts that we keep of one JSON-RPC message from a client.
 
 use compact_str::CompactString;
-use serde::Deserialize;
 
-use super::json::{Object, Raw, decode_string};
+use super::json::{Object, Raw, decode_string, fields};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Message {
@@ -55,14 +54,19 @@ static NO_DETAILS: Details = Details {
 
 impl Message {
     pub(super) fn parse(text: &str) -> serde_json::Result<Self> {
-        let wire = serde_json::from_str::<Object<Wire<'_>>>(text)?;
-        let (wire, params) = (&wire.fields, &wire.fields.params.fields);
+        let mut wire = Object::<Wire<'_>>::default();
+        let wire = wire.read(text)?;
+        let params = &wire.params.fields;
         let method = wire.method.owned();
-        let details = params.details(method.as_deref());
+        let details = params
+            .has_details()
+            .then(|| params.details(method.as_deref()));
         Ok(Self {
             id: RequestId::new(wire.id),
             name: params.name.owned(),
-            details: (details != NO_DETAILS).then(|| Box::new(details)),
+            details: details
+                .filter(|details| *details != NO_DETAILS)
+                .map(Box::new),
             method,
         })
     }
@@ -109,55 +113,47 @@ impl RequestId {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-struct Wire<'a> {
-    id: Raw<'a>,
-    method: Raw<'a>,
-    params: Object<Params<'a>>,
+fields! {
+    struct Wire<'a> {
+        "id" => id: Raw<'a>,
+        "method" => method: Raw<'a>,
+        "params" => params: Object<Params<'a>>,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
-struct Params<'a> {
-    name: Raw<'a>,
-    protocol_version: Raw<'a>,
-    client_info: Object<WirePeer<'a>>,
-    arguments: Object<Arguments<'a>>,
-    #[serde(rename = "_meta")]
-    meta: Object<Meta<'a>>,
+fields! {
+    struct Params<'a> {
+        "name" => name: Raw<'a>,
+        "protocolVersion" => protocol_version: Raw<'a>,
+        "clientInfo" => client_info: Object<WirePeer<'a>>,
+        "arguments" => arguments: Object<Arguments<'a>>,
+        "_meta" => meta: Object<Meta<'a>>,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-struct Arguments<'a> {
-    conversation_id: Raw<'a>,
+fields! {
+    struct Arguments<'a> {
+        "conversation_id" => conversation_id: Raw<'a>,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-struct Meta<'a> {
-    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
-    version: Raw<'a>,
-    #[serde(rename = "io.modelcontextprotocol/clientInfo")]
-    client: Object<WirePeer<'a>>,
-    #[serde(rename = "openai/session")]
-    openai: Raw<'a>,
-    #[serde(rename = "sessionId")]
-    codex: Raw<'a>,
-    #[serde(rename = "vscode.conversationId")]
-    vscode: Raw<'a>,
-    #[serde(rename = "com.anthropic/session")]
-    anthropic: Raw<'a>,
-    #[serde(rename = "gen_ai.conversation.id")]
-    cursor: Raw<'a>,
+fields! {
+    struct Meta<'a> {
+        "io.modelcontextprotocol/protocolVersion" => version: Raw<'a>,
+        "io.modelcontextprotocol/clientInfo" => client: Object<WirePeer<'a>>,
+        "openai/session" => openai: Raw<'a>,
+        "sessionId" => codex: Raw<'a>,
+        "vscode.conversationId" => vscode: Raw<'a>,
+        "com.anthropic/session" => anthropic: Raw<'a>,
+        "gen_ai.conversation.id" => cursor: Raw<'a>,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-pub(super) struct WirePeer<'a> {
-    name: Raw<'a>,
-    version: Raw<'a>,
+fields! {
+    pub(super) struct WirePeer<'a> {
+        "name" => name: Raw<'a>,
+        "version" => version: Raw<'a>,
+    }
 }
 
 impl WirePeer<'_> {
@@ -171,6 +167,11 @@ impl WirePeer<'_> {
 }
 
 impl Params<'_> {
+    fn has_details(&self) -> bool {
+        let texts = [self.protocol_version, self.arguments.fields.conversation_id];
+        self.meta.present || self.client_info.present || texts.iter().any(|t| t.json().is_some())
+    }
+
     fn details(&self, method: Option<&str>) -> Details {
         let meta = &self.meta.fields;
         let mut details = Details {

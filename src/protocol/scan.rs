@@ -1,10 +1,8 @@
 //! One pass over a POST body.
 
-use serde::Deserialize;
-
 use super::{
     Message, RequestId,
-    json::{Object, Raw, batch_members},
+    json::{Object, Raw, batch_members, fields},
 };
 
 pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -86,17 +84,20 @@ impl Scan {
 
 impl ScanError {
     fn new(text: &str, error: &serde_json::Error) -> Self {
-        #[derive(Default, Deserialize)]
-        #[serde(default, bound = "'de: 'a")]
-        struct OnlyId<'a> {
-            id: Raw<'a>,
+        fields! {
+            struct OnlyId<'a> {
+                "id" => id: Raw<'a>,
+            }
         }
 
         if text.trim_ascii().is_empty() {
             Self::Unreadable("the body is empty".to_owned())
         } else if error.is_data() {
-            let only = serde_json::from_str::<Object<OnlyId<'_>>>(text);
-            let id = only.ok().and_then(|only| RequestId::new(only.fields.id));
+            let mut only = Object::<OnlyId<'_>>::default();
+            let id = only
+                .read(text)
+                .ok()
+                .and_then(|only| RequestId::new(only.id));
             Self::Invalid(error.to_string(), id)
         } else {
             Self::Unreadable(format!("the body is not JSON: {error}"))

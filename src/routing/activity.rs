@@ -11,11 +11,7 @@ use std::{
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Owner, Session,
-    state::{Phase, State},
-    table::Table,
-};
+use super::{Session, state::State, table::Table};
 use crate::clock::Tick;
 
 /// Shutdown looks at the counter this often, so that a call's end need wake nobody.
@@ -76,30 +72,6 @@ impl Activity {
             kind,
             closing,
         }
-    }
-
-    /// Begins on `session` if it is live and open to `caller`.
-    pub(super) fn enter(
-        table: &Arc<Table>,
-        session: &Session,
-        caller: Option<&Owner>,
-        kind: Kind,
-    ) -> Option<Self> {
-        let now = Tick::now();
-        let mut state = session.state();
-        if !state.is_live(now) || !state.is_open_to(caller) {
-            return None;
-        }
-        state.phase = Phase::Established;
-        state.last_used = now;
-        let mut activity = Self::sessionless(table, kind);
-        activity.join(session, &mut state);
-        let is_misfiled = state.is_misfiled();
-        drop(state);
-        if is_misfiled {
-            table.refile(session);
-        }
-        Some(activity)
     }
 
     /// Counts this activity on `session` too.

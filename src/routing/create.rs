@@ -7,9 +7,9 @@ use http::{Response, header::ACCEPT_ENCODING};
 use super::{
     CloseReason, Handshake, ResponseBody, Session,
     activity::{Activity, Kind},
-    exchange::{Exchange, Outcome},
+    exchange::{Exchange, Outcome, take_inner_id},
     id::SessionId,
-    pin::Pin,
+    pin::{Address, Pin},
     state::{Phase, State},
     table::{Full, Table},
     uncancelled::Uncancelled,
@@ -95,21 +95,22 @@ impl<S> Exchange<S> {
         S: InnerService<B>,
         B: ClientBody,
     {
-        let called = self.call(body).await?;
+        let address = Address::of(&self.parts);
+        let mut response = self.send(body).await?;
         let session = &opening.session;
-        let inner_id = called.inner_id.filter(|id| id != session.id());
+        let inner_id = take_inner_id(response.headers_mut()).filter(|id| id != session.id());
         let mut state = session.state();
         if state.phase == Phase::Ended {
             drop(state);
-            self.release_stray::<B>(inner_id, called.address);
+            self.release_stray::<B>(inner_id, address);
         } else {
             if inner_id.is_some() || state.is_pinned {
-                let pin = Pin::new::<S, B>(self.inner.spare(), inner_id, called.address);
+                let pin = Pin::new::<S, B>(self.inner.spare(), inner_id, address);
                 state.is_pinned = true;
                 state.extra().pin = Some(pin);
             }
             drop(state);
         }
-        Ok((opening, called.response))
+        Ok((opening, response))
     }
 }

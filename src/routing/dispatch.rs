@@ -9,7 +9,7 @@ use http_body_util::BodyExt;
 
 use super::{
     ResponseBody,
-    activity::{Activity, Kind},
+    activity::Kind,
     exchange::{Exchange, Outcome},
     id::SessionId,
     resume::Entered,
@@ -36,44 +36,55 @@ struct Claim {
 }
 
 impl<S> Exchange<S> {
-    pub(super) async fn dispatch<B>(mut self, body: B) -> Outcome<S, B>
+    /// The rare routes are boxed, and this is no `async fn`, which would hold `self` twice: the
+    /// future must stay small enough for the allocator's fast path.
+    #[expect(clippy::manual_async_fn)]
+    pub(super) fn dispatch<B>(mut self, body: B) -> impl Future<Output = Outcome<S, B>>
     where
         S: InnerService<B>,
         B: ClientBody,
     {
-        let (rules, parts) = (&self.endpoint.rules, &self.parts);
-        if parts.method != Method::OPTIONS && !rules.origins.admit(&parts.headers) {
-            return Ok(self.refuse(&Refusal::ForbiddenOrigin));
-        }
-        if headers::is_grpc(&parts.headers) {
-            return Box::pin(self.grpc(ReplayBody::unread(body))).await;
-        }
-        let (route, body) = match parts.method {
-            Method::POST => {
-                let limits = rules.body;
-                let mut read = read_request(body, limits, || self.inner.release()).await;
-                if let Some(refusal) = unread_refusal(&read, limits) {
-                    self.linger(read);
-                    return Ok(self.refuse(&refusal));
+        async move {
+            let (rules, parts) = (&self.endpoint.rules, &self.parts);
+            if parts.method != Method::OPTIONS && !rules.origins.admit(&parts.headers) {
+                return Ok(self.refuse(&Refusal::ForbiddenOrigin));
+            }
+            if headers::is_grpc(&parts.headers) {
+                return Box::pin(self.grpc(ReplayBody::unread(body))).await;
+            }
+            let (route, body) = match parts.method {
+                Method::POST => {
+                    let limits = rules.body;
+                    let mut read = read_request(body, limits, || self.inner.release()).await;
+                    if let Some(refusal) = unread_refusal(&read, limits) {
+                        self.linger(read);
+                        return Ok(self.refuse(&refusal));
+                    }
+                    read.drop_bom(&mut self.parts.headers);
+                    (self.route_post(Scan::of(&read.data)), read.into_body())
                 }
-                read.drop_bom(&mut self.parts.headers);
-                (self.route_post(Scan::of(&read.data)), read.into_body())
+                Method::GET | Method::DELETE => {
+                    (self.route_get_or_delete(), ReplayBody::unread(body))
+                }
+                _ => return Box::pin(self.pass(ReplayBody::unread(body), None)).await,
+            };
+            match route.unwrap_or_else(Route::Refuse) {
+                Route::Resume(entered) if entered.is_plain => {
+                    self.attach(&entered);
+                    let response = self.send(body).await?;
+                    Ok(self.relay(entered, response))
+                }
+                Route::Resume(entered) => Box::pin(self.resume(entered, body)).await,
+                Route::Create => Box::pin(self.create(body)).await,
+                Route::Sessionless if self.endpoint.rules.require_sessions => {
+                    Ok(self.refuse(&Refusal::SessionRequired))
+                }
+                Route::Sessionless => {
+                    let kind = self.parts.extensions.get().map(kind_of_post);
+                    Box::pin(self.pass(body, kind)).await
+                }
+                Route::Refuse(refusal) => Ok(self.refuse(&refusal)),
             }
-            Method::GET | Method::DELETE => (self.route_get_or_delete(), ReplayBody::unread(body)),
-            _ => return Box::pin(self.pass(ReplayBody::unread(body), None)).await,
-        };
-        match route.unwrap_or_else(Route::Refuse) {
-            Route::Resume(entered) => self.resume(entered, body).await,
-            Route::Create => Box::pin(self.create(body)).await,
-            Route::Sessionless if self.endpoint.rules.require_sessions => {
-                Ok(self.refuse(&Refusal::SessionRequired))
-            }
-            Route::Sessionless => {
-                self.endpoint.rules.principal(&mut self.parts);
-                let kind = self.parts.extensions.get().map(kind_of_post);
-                self.pass(body, kind).await
-            }
-            Route::Refuse(refusal) => Ok(self.refuse(&refusal)),
         }
     }
 
@@ -82,7 +93,10 @@ impl<S> Exchange<S> {
             let version_header = headers::text(&self.parts.headers, &PROTOCOL_VERSION);
             let post = Post(&scan);
             post.route_before_lookup(version_header).unwrap_or_else(|| {
-                let known = self.enter(claim, kind_of_post(&scan));
+                let mut known = self.enter(claim, kind_of_post(&scan));
+                if let Some(entered) = &mut known {
+                    entered.is_plain &= scan.initialize().is_none();
+                }
                 post.route(known, claim.is_some(), &self.parts.headers)
             })
         });
@@ -133,12 +147,9 @@ impl<S> Exchange<S> {
         let (claim, table) = (claim?, &self.endpoint.table);
         let session = table.get(&claim.id?)?;
         let caller = self.endpoint.rules.owner(&mut self.parts);
-        Some(Entered {
-            activity: Activity::enter(table, &session, caller.as_ref(), kind)?,
-            session,
-            caller,
-            is_verbatim: claim.is_verbatim,
-        })
+        let mut entered = Entered::new(table, session, caller, kind, claim.is_verbatim)?;
+        entered.is_plain &= self.parts.method != Method::DELETE;
+        Some(entered)
     }
 
     /// Many clients read no response until they have sent all, and would see only a broken pipe.

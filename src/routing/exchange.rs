@@ -2,7 +2,7 @@
 
 use std::{mem, sync::Arc};
 
-use http::{HeaderValue, Request, Response, request::Parts};
+use http::{HeaderMap, HeaderValue, Request, Response, request::Parts};
 
 use super::{
     Observer, ResponseBody,
@@ -38,13 +38,6 @@ pub(super) type Outcome<S, B> = Result<
     <S as tower::Service<Request<ReplayBody<B>>>>::Error,
 >;
 
-/// The inner service's response, with the id that it set taken out.
-pub(super) struct Called<Body> {
-    pub(super) response: Response<Body>,
-    pub(super) inner_id: Option<HeaderValue>,
-    pub(super) address: Address,
-}
-
 impl<S> Exchange<S> {
     pub(super) fn refuse<Body: http_body::Body>(
         &self,
@@ -54,8 +47,8 @@ impl<S> Exchange<S> {
         ResponseBody::own(refusal.response(id))
     }
 
-    /// Sends the request to the inner service, which leaves `self.parts` empty.
-    pub(super) async fn call<B>(&mut self, body: ReplayBody<B>) -> Result<Called<S::Body>, S::Error>
+    /// Calls the inner service, which must be ready. This leaves `self.parts` empty.
+    pub(super) fn call<B>(&mut self, body: ReplayBody<B>) -> S::Future
     where
         S: InnerService<B>,
         B: ClientBody,
@@ -63,19 +56,21 @@ impl<S> Exchange<S> {
         if let Some(Observer(observer)) = self.parts.extensions.remove() {
             observer.routed(&mut self.parts);
         }
-        let address = Address::of(&self.parts);
-        let service = self.inner.ready::<Request<ReplayBody<B>>>().await?;
         let parts = mem::replace(&mut self.parts, Request::new(()).into_parts().0);
-        let mut response = service.call(Request::from_parts(parts, body)).await?;
-        let inner_id = SessionHeader::of(response.headers())
-            .id()
-            .map(secret_header);
-        response.headers_mut().remove(&SESSION_ID);
-        Ok(Called {
-            response,
-            inner_id,
-            address,
-        })
+        self.inner.call(Request::from_parts(parts, body))
+    }
+
+    /// Readies the inner service if need be, and calls it.
+    pub(super) async fn send<B>(
+        &mut self,
+        body: ReplayBody<B>,
+    ) -> Result<Response<S::Body>, S::Error>
+    where
+        S: InnerService<B>,
+        B: ClientBody,
+    {
+        self.inner.ready::<Request<ReplayBody<B>>>().await?;
+        self.call(body).await
     }
 
     /// Closes a session that the inner service opened for a request that gets none.
@@ -98,13 +93,22 @@ impl<S> Exchange<S> {
     {
         let activity = kind.map(|kind| Activity::sessionless(&self.endpoint.table, kind));
         self.parts.headers.remove(&SESSION_ID);
-        let called = self.call(body).await?;
-        self.release_stray::<B>(called.inner_id, called.address);
+        self.endpoint.rules.principal(&mut self.parts);
+        let address = Address::of(&self.parts);
+        let mut response = self.send(body).await?;
+        self.release_stray::<B>(take_inner_id(response.headers_mut()), address);
         Ok(match activity {
-            Some(activity) => {
-                ResponseBody::served(called.response.map(ReplayBody::unread), activity)
-            }
-            None => ResponseBody::untouched(called.response),
+            Some(activity) => ResponseBody::served(response.map(ReplayBody::unread), activity),
+            None => ResponseBody::untouched(response),
         })
     }
+}
+
+/// Takes out the id that the inner service set on its response.
+pub(super) fn take_inner_id(headers: &mut HeaderMap) -> Option<HeaderValue> {
+    // A response has so few headers that this beats hashing the name.
+    headers.keys().find(|name| **name == SESSION_ID)?;
+    let id = SessionHeader::of(headers).id().map(secret_header);
+    headers.remove(&SESSION_ID);
+    id
 }

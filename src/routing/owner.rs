@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::protocol::{
     headers::after_prefix,
-    json::{Object, Raw},
+    json::{Object, Raw, fields},
 };
 
 /// A claim longer than this is kept as its hash, so that a token cannot swell a session.
@@ -80,11 +80,11 @@ impl Owner {
 
 impl Claims {
     fn of_bearer(header: &[u8]) -> Option<Self> {
-        #[derive(Default, Deserialize)]
-        #[serde(default, bound = "'de: 'a")]
-        struct Payload<'a> {
-            iss: Raw<'a>,
-            sub: Raw<'a>,
+        fields! {
+            struct Payload<'a> {
+                "iss" => iss: Raw<'a>,
+                "sub" => sub: Raw<'a>,
+            }
         }
 
         let mut segments = str::from_utf8(after_prefix(header, "bearer ")?)
@@ -92,10 +92,11 @@ impl Claims {
             .split('.');
         let (_, payload, _) = (segments.next()?, segments.next()?, segments.next()?);
         let payload = BASE64.decode(payload).ok()?;
-        let payload: Object<Payload<'_>> = serde_json::from_slice(&payload).ok()?;
+        let mut claims = Object::<Payload<'_>>::default();
+        let claims = claims.read(str::from_utf8(&payload).ok()?).ok()?;
         Some(Self {
-            issuer: claim(payload.fields.iss),
-            subject: claim(payload.fields.sub)?,
+            issuer: claim(claims.iss),
+            subject: claim(claims.sub)?,
         })
     }
 

@@ -20,14 +20,16 @@ use crate::protocol::{Refusal, Scan};
 /// client gets a 500 and the cause is logged.
 ///
 /// ```
-/// use axum::{Router, routing::post};
+/// use std::sync::Arc;
+///
+/// use axum::{Router, extract::State, routing::post};
 /// use mcp_sessions::{PerSession, Session, SessionRoutingLayer};
 /// use tower::Layer;
 ///
 /// let services = PerSession::new(|session: Option<Session>| async move {
 ///     let workspace = tempfile::tempdir()?;
-///     let handler = |_: axum::extract::State<_>| async { "..." };
-///     Ok::<_, std::io::Error>(post(handler).with_state(std::sync::Arc::new(workspace)))
+///     let handler = async |_: State<Arc<tempfile::TempDir>>| "...";
+///     Ok::<_, std::io::Error>(post(handler).with_state(Arc::new(workspace)))
 /// });
 /// let app: Router = Router::new().route_service("/mcp", SessionRoutingLayer::new().layer(services));
 /// ```

@@ -2,16 +2,18 @@
 
 use std::{
     fmt,
-    sync::{Arc, Weak},
+    hash::BuildHasher,
+    sync::{Arc, OnceLock, Weak},
     time::Duration,
 };
 
+use foldhash::fast::FixedState;
 use parking_lot::{Mutex, RwLock};
 use tokio::{runtime::Handle, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    CloseReason, Owner, Principal, Session,
+    CloseReason, Handshake, Owner, Principal, Session,
     activity::{Activity, Traffic},
     background::Background,
     config::Policy,
@@ -21,14 +23,13 @@ use super::{
 };
 use crate::{clock::Tick, expiring::ExpiringMap, hook::contain};
 
-/// The cap can change after the table is made, so it is laid out for a high one.
-const EXPECTED_SESSIONS: usize = 1 << 20;
 /// Sessions that expire this close together are swept together.
 const SWEEP_GRAIN: Duration = Duration::from_millis(100);
 
 /// Locks are taken in this order: `rosters`, a shard of `live`, a session's state.
+#[derive(Default)]
 pub(super) struct Table {
-    live: ExpiringMap<TableKey, Session>,
+    live: OnceLock<ExpiringMap<TableKey, Session>>,
     rosters: Mutex<Rosters>,
     policy: RwLock<Arc<Policy>>,
     sweeper: Mutex<Option<AbortOnDropHandle<()>>>,
@@ -41,6 +42,8 @@ pub(super) struct Table {
 struct Rosters {
     portable: Roster,
     pinned: Roster,
+    /// Most sessions have one of a few handshakes, and share it with the latest that did.
+    handshakes: [Option<Handshake>; 32],
 }
 
 impl Rosters {
@@ -51,9 +54,22 @@ impl Rosters {
         }
     }
 
+    fn share(&mut self, handshake: &mut Handshake) {
+        let index = FixedState::default().hash_one(&*handshake) as usize % self.handshakes.len();
+        match &mut self.handshakes[index] {
+            Some(shared) if shared == handshake => *handshake = shared.clone(),
+            other => *other = Some(handshake.clone()),
+        }
+    }
+
     /// `Err` if one must go and none can.
     fn make_room(&mut self, new: &Session, policy: &Policy) -> Result<Option<Session>, Full> {
-        let (now, Self { portable, pinned }) = (Tick::now(), self);
+        let (
+            now,
+            Self {
+                portable, pinned, ..
+            },
+        ) = (Tick::now(), self);
         let victim = if pinned.len() > policy.max_pinned {
             pinned.evict(new, now)
         } else if pinned.len() + portable.len() > policy.max_sessions {
@@ -70,20 +86,12 @@ impl Rosters {
 /// The table is at its cap, and every session has a call running.
 pub(super) struct Full;
 
-impl Default for Table {
-    fn default() -> Self {
-        Self {
-            live: ExpiringMap::new(EXPECTED_SESSIONS),
-            rosters: Mutex::default(),
-            policy: RwLock::default(),
-            sweeper: Mutex::default(),
-            traffic: Traffic::default(),
-            background: Background::default(),
-        }
-    }
-}
-
 impl Table {
+    /// Laid out on first use, when the cap has been set.
+    fn live(&self) -> &ExpiringMap<TableKey, Session> {
+        (self.live).get_or_init(|| ExpiringMap::new(self.policy().max_sessions))
+    }
+
     pub(super) fn policy(&self) -> Arc<Policy> {
         Arc::clone(&self.policy.read())
     }
@@ -93,11 +101,11 @@ impl Table {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.live.len()
+        self.live().len()
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = Session> {
-        self.live.values()
+        self.live().values()
     }
 
     pub(super) fn held_by(&self, principal: &Principal) -> Vec<Session> {
@@ -107,7 +115,7 @@ impl Table {
     }
 
     pub(super) fn get(&self, id: &SessionId) -> Option<Session> {
-        let session = self.live.with(&id.table_key(), |session| session.clone());
+        let session = self.live().with(&id.table_key(), |session| session.clone());
         session.filter(|session| session.secret() == id)
     }
 
@@ -122,6 +130,7 @@ impl Table {
         let is_admitted = room.is_ok() && state.phase == Phase::Opening;
         if is_admitted {
             (state.phase, state.last_used) = (Phase::Newcomer, now);
+            rosters.share(&mut state.handshake);
             if let Some(pin) = state.extra.as_mut().and_then(|extra| extra.pin.as_mut()) {
                 pin.detach();
             }
@@ -130,7 +139,7 @@ impl Table {
         if is_admitted {
             rosters.of(session).refile(session);
             let key = session.secret().table_key();
-            self.live.insert(key, session.clone(), now);
+            self.live().insert(key, session.clone(), now);
         } else {
             rosters.of(session).remove(session);
         }
@@ -178,7 +187,8 @@ impl Table {
         }
 
         self.rosters.lock().of(session).remove(session);
-        (self.live).remove_if(&session.secret().table_key(), |live| live == session);
+        self.live()
+            .remove_if(&session.secret().table_key(), |live| live == session);
         if was != Phase::Opening
             && let Some(on_close) = &self.policy().on_close
         {
@@ -228,14 +238,14 @@ impl Table {
 
 async fn sweep(table: Weak<Table>) {
     while let Some(table) = table.upgrade() {
-        for expired in table.live.sweep(Tick::now()) {
+        for expired in table.live().sweep(Tick::now()) {
             table.close_all(expired, CloseReason::Expired).await;
             table.background.pace().await;
         }
         // A session that opens meanwhile cannot expire sooner than the policy allows.
         let policy = table.policy();
         let shortest_life = policy.idle_timeout.min(policy.max_lifetime);
-        let wait = (table.live.next_due() - Tick::now()).min(shortest_life);
+        let wait = (table.live().next_due() - Tick::now()).min(shortest_life);
         drop((table, policy));
         sleep(wait.max(SWEEP_GRAIN)).await;
     }
@@ -254,7 +264,7 @@ impl Drop for DropData {
 
 impl Drop for Table {
     fn drop(&mut self) {
-        self.live.values().map(DropData).for_each(drop);
+        self.live().values().map(DropData).for_each(drop);
     }
 }
 
