@@ -42,6 +42,8 @@ pub mod body;
 
 mod inner;
 
+pub mod store;
+
 pub mod routing;
 
 pub mod analytics;
