@@ -37,6 +37,14 @@ impl Add<Duration> for Tick {
     }
 }
 
+impl Sub<Duration> for Tick {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(nanos(duration)))
+    }
+}
+
 impl Sub for Tick {
     type Output = Duration;
 

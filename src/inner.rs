@@ -114,6 +114,11 @@ impl<S: Clone> Readied<S> {
         self.service.clone()
     }
 
+    pub(crate) fn unready_clone(&self) -> Self {
+        let (service, is_ready) = (self.spare(), false);
+        Self { service, is_ready }
+    }
+
     /// Readies the service again if it was released or already called.
     pub(crate) fn ready<R>(&mut self) -> impl Future<Output = Result<(), S::Error>>
     where

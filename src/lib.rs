@@ -32,9 +32,12 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 // Each group imports only from the groups above it.
+#[cfg(feature = "forward")]
+mod client;
 mod clock;
 mod expiring;
 mod hook;
+mod seal;
 
 pub mod protocol;
 
@@ -55,6 +58,8 @@ pub use analytics::{
     AnalyticsLayer, SessionInfo, derive_session_id_from_conversation,
     derive_session_id_from_mcp_session, get_session_id, get_session_info, new_session_id,
 };
+#[cfg(feature = "forward")]
+pub use client::InvalidUrl;
 #[cfg(feature = "axum")]
 pub use extract::MissingExtension;
 pub use inner::Internal;

@@ -44,6 +44,14 @@ impl<B: Body> ReplayBody<B> {
         Self::read(data, None)
     }
 
+    /// The bytes that have been read and not yet played.
+    pub(crate) fn buffered(&self) -> Bytes {
+        match &self.kind {
+            Kind::Unread { .. } => Bytes::new(),
+            Kind::Read { data, .. } => data.clone(),
+        }
+    }
+
     pub(super) fn read(data: Bytes, tail: Option<Box<Tail<B>>>) -> Self {
         let kind = Kind::Read { data, tail };
         Self { kind }

@@ -22,6 +22,10 @@ pub(crate) struct Details {
     pub(crate) client: Peer,
     pub(crate) conversation_id: Option<CompactString>,
     pub(crate) host_ids: Vec<(HostKey, CompactString)>,
+    /// The resource.
+    pub(crate) uri: Option<CompactString>,
+    /// The log level.
+    pub(crate) level: Option<CompactString>,
 }
 
 /// The `_meta` key under which a chat host sends its own conversation id.
@@ -50,6 +54,8 @@ static NO_DETAILS: Details = Details {
     },
     conversation_id: None,
     host_ids: Vec::new(),
+    uri: None,
+    level: None,
 };
 
 impl Message {
@@ -124,6 +130,8 @@ fields! {
 fields! {
     struct Params<'a> {
         "name" => name: Raw<'a>,
+        "uri" => uri: Raw<'a>,
+        "level" => level: Raw<'a>,
         "protocolVersion" => protocol_version: Raw<'a>,
         "clientInfo" => client_info: Object<WirePeer<'a>>,
         "arguments" => arguments: Object<Arguments<'a>>,
@@ -168,7 +176,12 @@ impl WirePeer<'_> {
 
 impl Params<'_> {
     fn has_details(&self) -> bool {
-        let texts = [self.protocol_version, self.arguments.fields.conversation_id];
+        let texts = [
+            self.protocol_version,
+            self.uri,
+            self.level,
+            self.arguments.fields.conversation_id,
+        ];
         self.meta.present || self.client_info.present || texts.iter().any(|t| t.json().is_some())
     }
 
@@ -180,6 +193,8 @@ impl Params<'_> {
             client: meta.client.fields.or(&self.client_info.fields),
             conversation_id: None,
             host_ids: Vec::new(),
+            uri: self.uri.owned(),
+            level: self.level.owned(),
         };
         if method == Some("tools/call") {
             details.conversation_id = self.arguments.fields.conversation_id.owned();

@@ -39,7 +39,7 @@ pub(crate) use origin::AllowedOrigins;
 pub use origin::InvalidOrigin;
 pub(crate) use refusal::Refusal;
 pub use refusal::UNKNOWN_SESSION_MESSAGE;
-pub(crate) use route::{Post, Route, route_without_body};
+pub(crate) use route::{Facts, Route};
 pub use route::{PostRoute, decide_post_route, is_initialize_request};
 pub(crate) use scan::{BOM, Scan, ScanError};
 pub(crate) use scope::Scope;

@@ -1,8 +1,11 @@
 //! The routing table, from the point where a request has been read.
 
-use http::HeaderMap;
+use http::{HeaderMap, Method};
 
-use super::{Era, Refusal, Scan, ScanError, headers::is_encoded};
+use super::{
+    Era, Refusal, Scan, ScanError,
+    headers::{PROTOCOL_VERSION, is_encoded, is_grpc, text},
+};
 
 /// What to do with a legacy POST. `Id` is whatever names the session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,54 +51,54 @@ pub(crate) enum Route<Id> {
     Refuse(Refusal),
 }
 
-/// A POST that has been read.
-pub(crate) struct Post<'a>(pub(crate) &'a Scan);
+/// What routes a gRPC call, a GET, a DELETE, or a POST that has been read.
+pub(crate) struct Facts<'a> {
+    pub(crate) method: &'a Method,
+    pub(crate) headers: &'a HeaderMap,
+    /// Absent unless it is such a POST.
+    pub(crate) scan: Option<&'a Scan>,
+}
 
-impl Post<'_> {
+impl Facts<'_> {
+    /// Whether the request opens a stream to listen on, as opposed to making a call.
+    pub(crate) fn is_listening(&self) -> bool {
+        match self.scan {
+            Some(Scan::Single(message)) => message.is("subscriptions/listen"),
+            _ => self.method == Method::GET,
+        }
+    }
+
     /// The route of a request whose session id does not matter, so that none is looked up.
-    pub(crate) fn route_before_lookup<Id>(
-        &self,
-        version_header: Option<&str>,
-    ) -> Option<Route<Id>> {
-        if let Some(ScanError::Invalid(cause, _)) = self.0.error() {
+    pub(crate) fn route_before_lookup<Id>(&self) -> Option<Route<Id>> {
+        let scan = self.scan?;
+        if let Some(ScanError::Invalid(cause, _)) = scan.error() {
             return Some(Route::Refuse(Refusal::Invalid(cause.clone())));
         }
-        let era = Era::of_request(self.0.leader(), version_header);
-        (era == Era::Modern && self.0.initialize().is_none()).then_some(Route::Sessionless)
+        let era = Era::of_request(scan.leader(), text(self.headers, &PROTOCOL_VERSION));
+        (era == Era::Modern && scan.initialize().is_none()).then_some(Route::Sessionless)
     }
 
     /// The route of any other request, given the session that its id names for this caller.
-    pub(crate) fn route<Id>(
-        &self,
-        known: Option<Id>,
-        has_id: bool,
-        headers: &HeaderMap,
-    ) -> Route<Id> {
-        match PostRoute::decide(known, || self.0.initialize().is_some()) {
+    pub(crate) fn route<Id>(&self, known: Option<Id>, has_id: bool) -> Route<Id> {
+        match PostRoute::decide(known, || self.scan.and_then(Scan::initialize).is_some()) {
             PostRoute::Resume(id) => Route::Resume(id),
             PostRoute::Create => Route::Create,
-            PostRoute::UnknownSession => match self.0.error() {
-                Some(_) if is_encoded(headers) => Route::Refuse(Refusal::Compressed),
+            PostRoute::UnknownSession => match self.scan.and_then(Scan::error) {
+                Some(_) if is_encoded(self.headers) => Route::Refuse(Refusal::Compressed),
                 Some(ScanError::Unreadable(cause)) => {
                     Route::Refuse(Refusal::Unreadable(cause.clone()))
                 }
-                _ if !has_id && self.expects_no_session() => Route::Sessionless,
-                _ => Route::Refuse(Refusal::UnknownSession),
+                _ if has_id => Route::Refuse(Refusal::UnknownSession),
+                _ if self.expects_no_session() => Route::Sessionless,
+                _ if self.method == Method::POST => Route::Refuse(Refusal::UnknownSession),
+                _ => Route::Refuse(Refusal::PostOnly),
             },
         }
     }
 
     fn expects_no_session(&self) -> bool {
-        let mut messages = self.0.messages().iter();
-        messages.any(|m| m.is("server/discover") || m.details().meta_version.is_some())
-    }
-}
-
-/// The route of a GET or a DELETE.
-pub(crate) fn route_without_body<Id>(known: Option<Id>, has_id: bool) -> Route<Id> {
-    match known {
-        Some(id) => Route::Resume(id),
-        None if has_id => Route::Refuse(Refusal::UnknownSession),
-        None => Route::Refuse(Refusal::PostOnly),
+        let mut messages = self.scan.map_or(&[][..], Scan::messages).iter();
+        is_grpc(self.headers)
+            || messages.any(|m| m.is("server/discover") || m.details().meta_version.is_some())
     }
 }

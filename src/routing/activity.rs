@@ -28,7 +28,8 @@ pub(super) enum Kind {
 /// All of one layer's calls and streams, with or without a session.
 #[derive(Debug, Default)]
 pub(super) struct Traffic {
-    calls: AtomicUsize,
+    /// Those that began before shutdown did, and those that began after.
+    calls: [AtomicUsize; 2],
     is_closing: AtomicBool,
     streams: CancellationToken,
 }
@@ -38,12 +39,14 @@ impl Traffic {
         self.is_closing.load(SeqCst)
     }
 
-    /// Closes the streams, and says whether the calls finished within `grace`.
-    pub(super) async fn drain(&self, grace: Duration) -> bool {
+    /// Closes the streams, and says whether the calls finished within `grace`. Under steady
+    /// traffic some call is always running, so those that begin meanwhile count only if `and_late`.
+    pub(super) async fn drain(&self, grace: Duration, and_late: bool) -> bool {
         self.is_closing.store(true, SeqCst);
         self.streams.cancel();
         let drained = async {
-            while self.calls.load(SeqCst) > 0 {
+            let counts = &self.calls[..=usize::from(and_late)];
+            while counts.iter().any(|calls| calls.load(SeqCst) > 0) {
                 sleep(DRAIN_POLL).await;
             }
         };
@@ -56,20 +59,22 @@ pub(super) struct Activity {
     table: Arc<Table>,
     session: Option<Session>,
     kind: Kind,
+    is_late: bool,
     closing: Option<CancellationToken>,
 }
 
 impl Activity {
     pub(super) fn sessionless(table: &Arc<Table>, kind: Kind) -> Self {
-        let mut closing = None;
+        let (mut closing, is_late) = (None, table.traffic.is_closing());
         match kind {
-            Kind::Call => _ = table.traffic.calls.fetch_add(1, SeqCst),
+            Kind::Call => _ = table.traffic.calls[usize::from(is_late)].fetch_add(1, SeqCst),
             Kind::Stream => closing = Some(table.traffic.streams.child_token()),
         }
         Self {
             table: Arc::clone(table),
             session: None,
             kind,
+            is_late,
             closing,
         }
     }
@@ -114,7 +119,7 @@ impl Drop for Activity {
             }
         }
         if self.kind == Kind::Call {
-            self.table.traffic.calls.fetch_sub(1, SeqCst);
+            self.table.traffic.calls[usize::from(self.is_late)].fetch_sub(1, SeqCst);
         }
     }
 }

@@ -1,5 +1,6 @@
 use std::{
     any::Any,
+    convert::Infallible,
     fmt,
     pin::Pin,
     sync::Arc,
@@ -9,6 +10,7 @@ use std::{
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response, header::CONTENT_LENGTH};
 use http_body::{Body, Frame, SizeHint};
+use http_body_util::combinators::BoxBody;
 use pin_project_lite::pin_project;
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
@@ -23,6 +25,8 @@ pin_project! {
     pub struct ResponseBody<B: Body> {
         #[pin]
         body: ReplayBody<B>,
+        // Another replica's response, which stands in for `body`.
+        relayed: Option<BoxBody<Bytes, Infallible>>,
         held: Held,
         events: Option<Box<Events>>,
     }
@@ -44,8 +48,22 @@ struct Events {
 
 impl<B: Body> ResponseBody<B> {
     fn new(body: ReplayBody<B>, held: Held) -> Self {
-        let events = None;
-        Self { body, held, events }
+        let (relayed, events) = (None, None);
+        Self {
+            body,
+            relayed,
+            held,
+            events,
+        }
+    }
+
+    #[cfg(feature = "forward")]
+    pub(super) fn relayed(body: BoxBody<Bytes, Infallible>) -> Self {
+        let relayed = Some(body);
+        Self {
+            relayed,
+            ..Self::default()
+        }
     }
 
     pub(super) fn untouched(response: Response<B>) -> Response<Self> {
@@ -81,7 +99,10 @@ impl<B: Body> ResponseBody<B> {
             }
         }
         let held = Held::Activity(activity);
-        response.map(|body| Self { body, held, events })
+        response.map(|body| Self {
+            events,
+            ..Self::new(body, held)
+        })
     }
 }
 
@@ -94,6 +115,11 @@ impl<B: Body> Body for ResponseBody<B> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
         let this = self.as_mut().project();
+        if let Some(relayed) = this.relayed {
+            return Pin::new(relayed)
+                .poll_frame(cx)
+                .map_err(|never| match never {});
+        }
         let (heartbeat, closed) = match this.events.as_deref_mut() {
             Some(events) => (events.heartbeat.as_mut(), events.closed.as_mut()),
             None => (None, None),
@@ -118,13 +144,14 @@ impl<B: Body> Body for ResponseBody<B> {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        (self.relayed.as_ref()).map_or_else(|| self.body.is_end_stream(), Body::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
-        match self.events {
-            Some(_) => SizeHint::new(),
-            None => self.body.size_hint(),
+        match (&self.relayed, &self.events) {
+            (Some(relayed), _) => relayed.size_hint(),
+            (None, Some(_)) => SizeHint::new(),
+            (None, None) => self.body.size_hint(),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The layer's settings.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use http::request::Parts;
 
-use super::{CloseReason, Owner, Principal, Session};
+use super::{CloseReason, Owner, Principal, Session, fleet::Fleet};
 use crate::{
     body::Limits,
     hook::Hook,
@@ -52,6 +52,9 @@ pub(super) struct Policy {
     pub(super) max_sessions: usize,
     pub(super) max_pinned: usize,
     pub(super) on_close: Option<Hook<OnClose>>,
+    pub(super) fleet: Option<Arc<Fleet>>,
+    pub(super) advertise: Option<String>,
+    pub(super) restore: bool,
 }
 
 impl Default for Policy {
@@ -62,6 +65,9 @@ impl Default for Policy {
             max_sessions: 100_000,
             max_pinned: 10_000,
             on_close: None,
+            fleet: None,
+            advertise: None,
+            restore: false,
         }
     }
 }

@@ -8,10 +8,12 @@ use super::{
     CloseReason, Handshake, ResponseBody, Session,
     activity::{Activity, Kind},
     exchange::{Exchange, Outcome, take_inner_id},
+    fleet,
     id::SessionId,
+    journal,
     pin::{Address, Pin},
     state::{Phase, State},
-    table::{Full, Table},
+    table::Table,
     uncancelled::Uncancelled,
 };
 use crate::{
@@ -50,8 +52,12 @@ impl<S> Exchange<S> {
         let request_id = scan.and_then(Scan::id).cloned();
         let member = scan.and_then(Scan::initialize_member).cloned();
         let asked = scan.and_then(Scan::initialize).map(Handshake::asked);
+        let policy = table.policy();
+        let script = scan
+            .filter(|_| policy.restore)
+            .and_then(|scan| journal::handshake(&body.buffered(), scan));
         let owner = self.endpoint.rules.owner(&mut self.parts);
-        let state = State::new(asked.unwrap_or_default(), owner, &table.policy());
+        let state = State::new(asked.unwrap_or_default(), owner, &policy);
         let session = Session::new(SessionId::random(), &table, state);
 
         self.parts.headers.remove(&SESSION_ID);
@@ -68,8 +74,8 @@ impl<S> Exchange<S> {
         let (mut response, reply) = hold_for_answer(response, member.as_ref()).await;
 
         if reply.settle(&mut session.state().handshake) {
-            if let Err(Full) = table.admit(&session) {
-                let refusal = Refusal::unavailable("every session has a call running");
+            if let Err(cause) = open(&table, &session, script).await {
+                let refusal = Refusal::unavailable(cause);
                 return Ok(ResponseBody::own(refusal.response(request_id.as_ref())));
             }
             let mut state = session.state();
@@ -113,4 +119,25 @@ impl<S> Exchange<S> {
         }
         Ok((opening, response))
     }
+}
+
+/// Makes the session exist, in the store too. `script` is the message that would restore it.
+async fn open(
+    table: &Arc<Table>,
+    session: &Session,
+    script: Option<Box<str>>,
+) -> Result<(), String> {
+    {
+        let mut state = session.state();
+        if state.phase == Phase::Ended {
+            return Ok(());
+        }
+        if state.is_pinned {
+            state.extra().initialize = script;
+        }
+    }
+    if let Some(fleet) = &table.policy().fleet {
+        (Box::pin(fleet::create(table, fleet, session)).await).map_err(|_| fleet::STORE_DOWN)?;
+    }
+    table.admit(session).map_err(|full| full.to_string())
 }

@@ -2,10 +2,10 @@
 
 use std::{mem, sync::Arc};
 
-use http::{HeaderMap, HeaderValue, Request, Response, request::Parts};
+use http::{HeaderMap, HeaderValue, Request, Response, header::CONTENT_TYPE, request::Parts};
 
 use super::{
-    Observer, ResponseBody,
+    Observer, ResponseBody, Unavailable,
     activity::{Activity, Kind},
     config::Rules,
     id::secret_header,
@@ -17,7 +17,7 @@ use crate::{
     inner::{ClientBody, InnerService, Readied},
     protocol::{
         Refusal, Scan,
-        headers::{SESSION_ID, SessionHeader},
+        headers::{self, SESSION_ID, SessionHeader},
     },
 };
 
@@ -43,8 +43,22 @@ impl<S> Exchange<S> {
         &self,
         refusal: &Refusal,
     ) -> Response<ResponseBody<Body>> {
-        let id = self.parts.extensions.get().and_then(Scan::id);
-        ResponseBody::own(refusal.response(id))
+        ResponseBody::own(match headers::is_grpc(&self.parts.headers) {
+            true => refusal.grpc_response(self.parts.headers.get(CONTENT_TYPE)),
+            false => refusal.response(self.scan().and_then(Scan::id)),
+        })
+    }
+
+    pub(super) fn unavailable<Body: http_body::Body>(
+        &self,
+        cause: &str,
+    ) -> Response<ResponseBody<Body>> {
+        self.refuse(&Unavailable::for_request(&self.parts).refusal(cause))
+    }
+
+    /// Of a POST that has been read.
+    pub(super) fn scan(&self) -> Option<&Scan> {
+        self.parts.extensions.get()
     }
 
     /// Calls the inner service, which must be ready. This leaves `self.parts` empty.

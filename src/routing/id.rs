@@ -31,6 +31,10 @@ impl SessionId {
         std::array::from_fn(|index| self.0[index])
     }
 
+    pub(super) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     pub(super) fn as_str(&self) -> &str {
         str::from_utf8(&self.0).unwrap_or_default()
     }

@@ -6,14 +6,15 @@ use tower_layer::Layer;
 use super::{
     CloseReason, InvalidOrigin, Principal, Session, SessionRouting, Sessions,
     config::{Policy, Rules},
+    fleet::Fleet,
     table::Table,
 };
-use crate::{hook::Hook, protocol::Scope};
+use crate::{hook::Hook, protocol::Scope, store::SessionStore};
 
 /// Resumes, creates or refuses MCP sessions, and inserts a [`Session`] into the request.
 ///
 /// One layer value, with its clones, is one endpoint's sessions. The settings about sessions
-/// themselves (lifetimes, caps, [`on_close`](Self::on_close)) therefore apply to every clone.
+/// themselves (lifetimes, caps, the store, [`on_close`](Self::on_close)) therefore apply to every clone.
 ///
 /// See the [module documentation](super) for an example.
 #[derive(Clone, Debug, Default)]
@@ -127,6 +128,35 @@ impl SessionRoutingLayer {
         self.policy(|policy| policy.on_close = Some(Hook(Arc::new(hook))))
     }
 
+    /// Keeps sessions in `store`, so that they outlive the process and replicas share them.
+    ///
+    /// Give each endpoint its own namespace in the store, and each of its replicas the same
+    /// settings.
+    pub fn store(self, store: impl SessionStore) -> Self {
+        self.policy(|policy| policy.fleet = Some(Arc::new(Fleet::new(store))))
+    }
+
+    /// Lets other replicas forward to this one the requests of the sessions that are pinned here.
+    ///
+    /// `url` is the full URL of this replica's own endpoint, not the balancer's.
+    ///
+    /// # Errors
+    ///
+    /// If that is not an `http` or `https` URL.
+    #[cfg(feature = "forward")]
+    pub fn advertise(self, url: &str) -> Result<Self, crate::InvalidUrl> {
+        let url = crate::client::parse_url(url)?.to_string();
+        Ok(self.policy(|policy| policy.advertise = Some(url)))
+    }
+
+    /// Opens a session again in an inner service that has forgotten it, under the same public id.
+    ///
+    /// The handshake, the log level and the resource subscriptions are replayed. Whatever else the
+    /// inner service knew of the session starts afresh, which is why this is not the default.
+    pub fn restore(self) -> Self {
+        self.policy(|policy| policy.restore = true)
+    }
+
     fn policy(self, change: impl FnOnce(&mut Policy)) -> Self {
         self.table.change_policy(change);
         self
@@ -137,6 +167,10 @@ impl<S> Layer<S> for SessionRoutingLayer {
     type Service = SessionRouting<S>;
 
     fn layer(&self, inner: S) -> Self::Service {
+        // The sooner a replica holds its lease, the sooner it can judge the others'.
+        if self.table.policy().fleet.is_some() {
+            self.table.keep_up();
+        }
         SessionRouting::new(inner, self.rules.clone(), Arc::clone(&self.table))
     }
 }

@@ -11,7 +11,10 @@ use parking_lot::Mutex;
 use tower::{Service, ServiceExt};
 
 use super::{ResponseBody, Session};
-use crate::protocol::{Refusal, Scan};
+use crate::{
+    Internal,
+    protocol::{Refusal, Scan},
+};
 
 /// An inner service that builds one service for each session, and drops it when the session ends.
 ///
@@ -83,7 +86,13 @@ where
         let factory = Arc::clone(&self.factory);
         Box::pin(async move {
             let session = request.extensions().get::<Session>().cloned();
-            let service = match service_for(session, &*factory).await {
+            let is_restoring = request.extensions().get::<Internal>().is_some()
+                && request
+                    .extensions()
+                    .get()
+                    .and_then(Scan::initialize)
+                    .is_some();
+            let service = match service_for(session, is_restoring, &*factory).await {
                 Ok(service) => service,
                 Err(refusal) => {
                     let id = request.extensions().get().and_then(Scan::id);
@@ -98,6 +107,7 @@ where
 
 async fn service_for<Fut, S, E>(
     session: Option<Session>,
+    is_restoring: bool,
     factory: &impl Fn(Option<Session>) -> Fut,
 ) -> Result<Shared<S>, Refusal>
 where
@@ -110,9 +120,10 @@ where
         return Ok(service);
     }
     // A service that missed the handshake could not serve the session.
-    if session
-        .as_ref()
-        .is_some_and(|s| !s.state().pin_if_opening())
+    if !is_restoring
+        && session
+            .as_ref()
+            .is_some_and(|s| !s.state().pin_if_opening())
     {
         return Err(Refusal::UnknownSession);
     }

@@ -1,5 +1,7 @@
 //! What it takes to tell the inner service, later, that one of its sessions is over.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{
@@ -8,6 +10,7 @@ use http::{
     request::Parts,
 };
 use http_body::Body;
+use tokio::sync::Mutex;
 use tower::ServiceExt;
 
 use super::{Principal, Session};
@@ -51,7 +54,12 @@ type Deliver = Box<dyn FnOnce(Request<Bytes>) -> BoxFuture<'static, ()> + Send>;
 /// The inner service's side of a session.
 pub(super) struct Pin {
     /// Absent if the inner service keeps state under our id, as `PerSession` does.
-    pub(super) inner_id: Option<HeaderValue>,
+    inner_id: Option<HeaderValue>,
+    /// How often the session has been restored.
+    pub(super) generation: u32,
+    /// It came from another home, and the inner service has yet to show that it knows the id.
+    pub(super) is_inherited: bool,
+    gate: Option<Arc<Mutex<()>>>,
     address: Address,
     deliver: Deliver,
 }
@@ -73,6 +81,9 @@ impl Pin {
         });
         Self {
             inner_id,
+            generation: 0,
+            is_inherited: false,
+            gate: None,
             address,
             deliver,
         }
@@ -81,6 +92,21 @@ impl Pin {
     /// Readies the pin to outlive the request that made it.
     pub(super) fn detach(&mut self) {
         self.address.detach();
+    }
+
+    pub(super) fn inner_id(&self) -> Option<HeaderValue> {
+        self.inner_id.clone()
+    }
+
+    /// Held while finding out whether the inner service has forgotten, so that it is restored once.
+    pub(super) fn gate(&mut self) -> Arc<Mutex<()>> {
+        Arc::clone(self.gate.get_or_insert_default())
+    }
+
+    /// Readies the pin to replace `old`, after a restore.
+    pub(super) fn succeed(&mut self, old: &mut Self) {
+        (self.generation, self.gate) = (old.generation.wrapping_add(1), old.gate.take());
+        self.detach();
     }
 
     pub(super) fn uri(&self) -> &Uri {

@@ -1,103 +1,51 @@
 //! Serving a request on a session that exists.
 
-use std::sync::Arc;
-
-use bytes::Bytes;
-use http::{HeaderValue, Method, Response, StatusCode, request::Parts};
-use tokio::time::timeout;
+use http::{Method, Response, StatusCode, request::Parts};
 
 use super::{
-    CloseReason, Owner, ResponseBody, Session,
-    activity::{Activity, Kind},
-    background::DEADLINE,
+    CloseReason, ResponseBody, Session,
+    entered::Entered,
     exchange::{Exchange, Outcome, take_inner_id},
+    fleet::{self, FORWARDED},
     id::secret_header,
-    pin::{Address, version_header},
-    state::Phase,
-    table::Table,
+    journal,
+    pin::{Address, Pin},
+    recover::{Recovery, is_refusal_of_id},
+    values::Shelf,
 };
 use crate::{
     body::ReplayBody,
-    clock::Tick,
-    inner::{ClientBody, InnerService, Internal},
+    inner::{ClientBody, InnerService},
     protocol::{
-        Refusal,
-        headers::{self, PROTOCOL_VERSION, SESSION_ID, SessionHeader},
+        Refusal, Scan,
+        headers::{self, SESSION_ID, SessionHeader},
     },
 };
 
-const PING: Bytes = Bytes::from_static(br#"{"jsonrpc":"2.0","id":"mcp-sessions","method":"ping"}"#);
-
-/// A request that has been let into its session.
-pub(super) struct Entered {
-    session: Session,
-    activity: Activity,
-    /// The caller, if the session has no owner yet.
-    claimant: Option<Owner>,
-    /// Whether the request's header is exactly the id.
-    is_verbatim: bool,
-    /// Whether [`Exchange::attach`] and [`Exchange::relay`] are all that it needs.
-    pub(super) is_plain: bool,
-}
-
-impl Entered {
-    /// Begins a call or a stream on `session`, if that is live and open to `caller`.
-    pub(super) fn new(
-        table: &Arc<Table>,
-        session: Session,
-        caller: Option<Owner>,
-        kind: Kind,
-        is_verbatim: bool,
-    ) -> Option<Self> {
-        let now = Tick::now();
-        let mut state = session.state();
-        if !state.is_live(now) || !state.is_open_to(caller.as_ref()) {
-            return None;
-        }
-        (state.phase, state.last_used) = (Phase::Established, now);
-        let mut activity = Activity::sessionless(table, kind);
-        activity.join(&session, &mut state);
-        let claimant = caller.filter(|_| state.owner.is_none());
-        let (is_plain, is_misfiled) = (!state.is_pinned, state.is_misfiled());
-        drop(state);
-        if is_misfiled {
-            table.refile(&session);
-        }
-        Some(Self {
-            session,
-            activity,
-            claimant,
-            is_verbatim,
-            is_plain,
-        })
-    }
-}
-
 impl<S> Exchange<S> {
-    pub(super) fn attach(&mut self, entered: &Entered) {
-        if !entered.is_verbatim {
-            (self.parts.headers).insert(&SESSION_ID, entered.session.secret().header());
-        }
-        self.parts.extensions.insert(entered.session.clone());
+    /// Whether the request can neither end its session, nor claim it, nor open one in the inner
+    /// service. Then it needs only [`attach`](Self::attach) and [`relay`].
+    pub(super) fn is_plain(&self, entered: &Entered) -> bool {
+        !entered.is_pinned
+            && entered.claimant.is_none()
+            && self.parts.method != Method::DELETE
+            && self.scan().and_then(Scan::initialize).is_none()
     }
 
-    pub(super) fn relay<Body: http_body::Body>(
-        &self,
+    /// `is_verbatim` if the request's header is exactly the id already.
+    pub(super) fn attach(&mut self, session: &Session, is_verbatim: bool) {
+        if !is_verbatim {
+            (self.parts.headers).insert(&SESSION_ID, session.secret().header());
+        }
+        self.parts.extensions.insert(session.clone());
+    }
+
+    /// Serves any request on a session.
+    pub(super) async fn resume<B>(
+        &mut self,
         mut entered: Entered,
-        mut response: Response<Body>,
-    ) -> Response<ResponseBody<Body>> {
-        let session = &entered.session;
-        if take_inner_id(response.headers_mut()).is_some() {
-            (response.headers_mut()).insert(&SESSION_ID, session.secret().header());
-        }
-        if let Some(owner) = entered.claimant.filter(|_| response.status().is_success()) {
-            (self.endpoint.table).claim(session, owner, &mut entered.activity);
-        }
-        ResponseBody::served(response.map(ReplayBody::unread), entered.activity)
-    }
-
-    /// Serves a request that may end its session, or open one in the inner service.
-    pub(super) async fn resume<B>(&mut self, entered: Entered, body: ReplayBody<B>) -> Outcome<S, B>
+        body: ReplayBody<B>,
+    ) -> Outcome<S, B>
     where
         S: InnerService<B>,
         B: ClientBody,
@@ -107,82 +55,125 @@ impl<S> Exchange<S> {
             return Ok(self.refuse(&Refusal::DeleteIgnored));
         }
         let session = &entered.session;
-        self.attach(&entered);
-        let inner_id = session.state().pin().and_then(|pin| pin.inner_id.clone());
-        if let Some(id) = &inner_id {
-            self.parts.headers.insert(&SESSION_ID, id.clone());
-        }
+        self.parts.headers.remove(&FORWARDED);
+        self.attach(session, true);
         let sent = self.parts.clone();
+        let can_recover = entered.is_pinned && !is_delete && !headers::is_grpc(&sent.headers);
+        let again = body.buffered();
 
-        let response = self.send(body).await?;
-        let status = response.status();
-        let set_id = SessionHeader::of(response.headers()).id();
-        let is_known =
-            |id: &[u8]| id == session.id().as_bytes() || inner_id.iter().any(|i| i == id);
-        if let Some(stray) = set_id.filter(|id| !is_known(id)) {
-            self.release_stray::<B>(Some(secret_header(stray)), Address::of(&sent));
-        }
-
-        if is_delete && !matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            self.endpoint.table.close(session, CloseReason::Deleted);
-            let mut response = Response::default();
-            *response.status_mut() = StatusCode::NO_CONTENT;
-            return Ok(response);
-        }
-        if is_refusal_of_id(status)
-            && !headers::is_grpc(&sent.headers)
-            && Box::pin(self.is_forgotten::<B>(session, &sent, status)).await
+        let is_inherited = session.state().pin().is_some_and(|pin| pin.is_inherited);
+        if can_recover
+            && is_inherited
+            && let Some(answer) = Box::pin(self.recover::<B>(session, &sent, None))
+                .await
+                .answer(self)
         {
-            tracing::warn!(
-                "the inner service forgot a session, so it has ended: the server restarted, or \
-                 its own idle timer ran out (rmcp's is 5 minutes; set `keep_alive` to `None`)"
-            );
-            self.endpoint.table.close(session, CloseReason::Forgotten);
-            self.parts = sent;
-            return Ok(self.refuse(&Refusal::UnknownSession));
+            return Ok(answer);
         }
-        Ok(self.relay(entered, response))
+        let generation = session.state().pin().map(|pin| pin.generation);
+        let mut response = self.send_on(session, &sent, body).await?;
+        if can_recover && is_refusal_of_id(response.status()) {
+            let refused = generation.map(|generation| (generation, response.status()));
+            self.parts = sent.clone();
+            match Box::pin(self.recover::<B>(session, &sent, refused)).await {
+                // The inner service refused it before running it, so it is safe to send again.
+                Recovery::Restored => {
+                    response = self
+                        .send_on(session, &sent, ReplayBody::<B>::full(again))
+                        .await?;
+                }
+                recovery => {
+                    if let Some(answer) = recovery.answer(self) {
+                        return Ok(answer);
+                    }
+                }
+            }
+        }
+
+        let status = response.status();
+        if is_delete && !matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            self.parts = sent;
+            return Ok(Box::pin(self.delete(session)).await);
+        }
+        if status.is_success() {
+            if let Some(owner) = entered.claimant.take() {
+                let table = &self.endpoint.table;
+                table.claim(session, owner, &mut entered.activity);
+                Box::pin(fleet::write_head(table, session)).await;
+            }
+            let messages = sent.extensions.get().map_or(&[][..], Scan::messages);
+            if messages.iter().any(journal::concerns) {
+                Box::pin(record(session, messages)).await;
+            }
+        }
+        Ok(relay(entered, response))
     }
 
-    /// Whether a 404 or a 400 was about the session, not about this request.
-    async fn is_forgotten<B>(&mut self, session: &Session, sent: &Parts, status: StatusCode) -> bool
+    /// Sends the request under the id that the inner service knows the session by.
+    async fn send_on<B>(
+        &mut self,
+        session: &Session,
+        sent: &Parts,
+        body: ReplayBody<B>,
+    ) -> Result<Response<S::Body>, S::Error>
     where
         S: InnerService<B>,
         B: ClientBody,
     {
-        let Some(uri) = session.state().pin().map(|pin| pin.uri().clone()) else {
-            return false;
-        };
-        let is_same_path = uri.path() == sent.uri.path();
-        // A router also answers 404 to a path or a method that it has no route for.
-        if status == StatusCode::NOT_FOUND && sent.method == Method::POST && is_same_path {
-            return true;
+        let inner_id = session.state().pin().and_then(Pin::inner_id);
+        let shown = inner_id.unwrap_or_else(|| session.secret().header());
+        self.parts.headers.insert(&SESSION_ID, shown.clone());
+        let response = self.send(body).await?;
+        let set = SessionHeader::of(response.headers()).id();
+        if let Some(stray) = set.filter(|id| shown != **id && *id != session.id().as_bytes()) {
+            self.release_stray::<B>(Some(secret_header(stray)), Address::of(sent));
         }
-        let mut parts = sent.clone();
-        if !is_same_path {
-            parts.uri = uri;
+        Ok(response)
+    }
+
+    async fn delete<Body: http_body::Body>(
+        &mut self,
+        session: &Session,
+    ) -> Response<ResponseBody<Body>> {
+        if self
+            .endpoint
+            .table
+            .end(session, CloseReason::Deleted)
+            .await
+            .is_err()
+        {
+            return self.unavailable(fleet::STORE_DOWN);
         }
-        declare_version(&mut parts, version_header(session));
-        let ping = Internal::request(parts, Method::POST, PING).map(ReplayBody::<B>::full);
-        let status = timeout(DEADLINE, async {
-            self.inner
-                .ready::<http::Request<ReplayBody<B>>>()
-                .await
-                .ok()?;
-            Some(self.inner.call(ping).await.ok()?.status())
-        });
-        status.await.ok().flatten().is_some_and(is_refusal_of_id)
+        let mut response = Response::default();
+        *response.status_mut() = StatusCode::NO_CONTENT;
+        response
     }
 }
 
-fn declare_version(parts: &mut Parts, version: Option<HeaderValue>) {
-    match version {
-        Some(version) => parts.headers.insert(&PROTOCOL_VERSION, version),
-        None => parts.headers.remove(&PROTOCOL_VERSION),
-    };
+/// Hands the client the inner service's response, with our id wherever that had one.
+pub(super) fn relay<Body: http_body::Body>(
+    entered: Entered,
+    mut response: Response<Body>,
+) -> Response<ResponseBody<Body>> {
+    if take_inner_id(response.headers_mut()).is_some() {
+        (response.headers_mut()).insert(&SESSION_ID, entered.session.secret().header());
+    }
+    ResponseBody::served(response.map(ReplayBody::unread), entered.activity)
 }
 
-/// Many TypeScript servers answer an id that they do not know with 400.
-fn is_refusal_of_id(status: StatusCode) -> bool {
-    matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST)
+/// Notes what a restore would have to replay, if the session can be restored.
+async fn record(session: &Session, messages: &[crate::protocol::Message]) {
+    for message in messages {
+        let change = {
+            let state = session.state();
+            let extra = state
+                .extra
+                .as_ref()
+                .filter(|extra| extra.initialize.is_some());
+            extra.and_then(|extra| journal::change(extra.values.shelf(Shelf::Journal), message))
+        };
+        if let Some((key, text)) = change {
+            fleet::write_journal(session, &key, text).await;
+        }
+    }
 }

@@ -8,13 +8,13 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Handshake, Owner, Principal,
+    Handshake, Owner, Principal, fleet,
     id::SessionId,
     state::{Phase, State},
     table::Table,
-    values,
+    values::{self, Shelf},
 };
-use crate::{clock::Tick, expiring::Expires};
+use crate::{clock::Tick, expiring::Expires, store::StoreError};
 
 /// One client's session: a request extension and, with the `axum` feature, an extractor.
 ///
@@ -63,6 +63,9 @@ pub enum SessionError {
         /// What they would have come to.
         bytes: usize,
     },
+    /// The store did not answer, or holds a record that cannot be opened.
+    #[error(transparent)]
+    Store(#[from] StoreError),
     /// The value does not convert to or from JSON.
     #[error("a session value does not convert to or from JSON")]
     Json(#[from] serde_json::Error),
@@ -80,6 +83,14 @@ impl Session {
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.0.state.lock()
+    }
+
+    pub(super) fn table(&self) -> Option<Arc<Table>> {
+        self.0.table.upgrade()
+    }
+
+    pub(super) fn is_stored(&self) -> bool {
+        self.state().link.is_some()
     }
 
     /// The `Mcp-Session-Id` that the client holds. It is a credential: keep it out of logs.
@@ -134,48 +145,71 @@ impl Session {
 
     /// Reads the value under `key`.
     ///
+    /// With a store this costs a round trip, and sees what any replica last wrote. While the store
+    /// is down it gives the value as this replica last saw it.
+    ///
     /// # Errors
     ///
-    /// If the value is not a `T`.
+    /// If the session has ended, or the value is not a `T`.
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, SessionError> {
-        let json = (self.state().extra.as_ref()).and_then(|e| e.values.get(key).map(String::from));
+        if self.is_stored() {
+            fleet::read_values(&self.table().ok_or(SessionError::Ended)?, self).await?;
+        } else if self.state().phase == Phase::Ended {
+            return Err(SessionError::Ended);
+        }
+        let json = self.state().value(Shelf::User, key);
         Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
     }
 
-    /// Keeps `value`, as JSON, under `key`.
+    /// Keeps `value`, as JSON, under `key`. It follows the session into the store.
+    ///
+    /// Each key is written by itself, and the last write to it wins.
     ///
     /// # Errors
     ///
-    /// If the session has ended, or its keys and values would pass 64 KiB.
+    /// If the session has ended, its keys and values would pass 64 KiB, or the store is down.
     pub async fn set<T: Serialize + ?Sized>(
         &self,
         key: &str,
         value: &T,
     ) -> Result<(), SessionError> {
-        self.put(key, Some(&serde_json::to_string(value)?))
+        let json = serde_json::to_string(value)?;
+        self.put(key, Some(&json)).await
     }
 
     /// Removes the value under `key`.
     ///
     /// # Errors
     ///
-    /// If the session has ended.
+    /// If the session has ended, or the store is down.
     pub async fn remove(&self, key: &str) -> Result<(), SessionError> {
-        self.put(key, None)
+        self.put(key, None).await
     }
 
-    fn put(&self, key: &str, json: Option<&str>) -> Result<(), SessionError> {
-        let mut state = self.state();
-        match state.phase {
-            Phase::Ended => Err(SessionError::Ended),
-            _ => state.extra().values.put(key, json),
+    async fn put(&self, key: &str, json: Option<&str>) -> Result<(), SessionError> {
+        {
+            let mut state = self.state();
+            if state.link.is_none() {
+                if state.phase == Phase::Ended {
+                    return Err(SessionError::Ended);
+                }
+                let values = &mut state.extra().values;
+                values.check(Shelf::User, key, json)?;
+                values.put(Shelf::User, key, json);
+                return Ok(());
+            }
         }
+        fleet::write_value(&self.table().ok_or(SessionError::Ended)?, self, key, json).await
     }
 
     /// Ends the session. Calls that are running finish, and later ones get 404.
+    ///
+    /// # Errors
+    ///
+    /// If the store is down. The session then goes on.
     pub async fn end(&self) -> Result<(), SessionError> {
-        if let Some(table) = self.0.table.upgrade() {
-            table.close(self, CloseReason::Ended);
+        if let Some(table) = self.table() {
+            table.end(self, CloseReason::Ended).await?;
         }
         Ok(())
     }

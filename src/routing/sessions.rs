@@ -1,6 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
-use super::{CloseReason, Principal, Session, SessionError, id::SessionId, table::Table};
+use super::{CloseReason, Principal, Session, SessionError, fleet, id::SessionId, table::Table};
 use crate::clock::Tick;
 
 /// A handle to one layer's sessions, from
@@ -13,7 +13,7 @@ impl Sessions {
         Self(table)
     }
 
-    /// How many sessions this process holds.
+    /// How many sessions this process holds. With a store, those are the ones that it has a copy of.
     pub fn count(&self) -> usize {
         self.0.len()
     }
@@ -25,24 +25,58 @@ impl Sessions {
     }
 
     /// Ends the session with this `Mcp-Session-Id`, and says whether there was one.
-    pub async fn end(&self, id: &str) -> Result<bool, SessionError> {
-        let session = SessionId::parse(id.as_bytes()).and_then(|id| self.0.get(&id));
-        Ok(session.is_some_and(|session| self.0.close(&session, CloseReason::Ended)))
-    }
-
-    /// Ends every session of `principal`, as on sign-out, and says how many there were.
-    pub async fn end_all_of(&self, principal: &Principal) -> Result<usize, SessionError> {
-        let sessions = self.0.held_by(principal);
-        Ok(self.0.close_all(sessions, CloseReason::Ended).await)
-    }
-
-    /// Closes GET streams at once, refuses new sessions with 503, gives running calls `grace` to
-    /// finish, and then ends every session. Says whether the calls finished in time.
     ///
-    /// Keep listening until it returns: a running call may still need its client's reply.
+    /// # Errors
+    ///
+    /// If the store is down.
+    pub async fn end(&self, id: &str) -> Result<bool, SessionError> {
+        let session = match (SessionId::parse(id.as_bytes()), &self.0.policy().fleet) {
+            (None, _) => None,
+            (Some(id), None) => self.0.get(&id),
+            (Some(id), Some(fleet)) => fleet::find(&self.0, fleet, id).await?,
+        };
+        match session {
+            Some(session) => Ok(self.0.end(&session, CloseReason::Ended).await?),
+            None => Ok(false),
+        }
+    }
+
+    /// Ends every session of `principal` on every replica, as on sign-out, and counts them.
+    ///
+    /// # Errors
+    ///
+    /// If the store is down. Some of the sessions may have ended.
+    pub async fn end_all_of(&self, principal: &Principal) -> Result<usize, SessionError> {
+        let mut ended = 0;
+        for session in self.0.held_by(principal) {
+            ended += usize::from(self.0.end(&session, CloseReason::Ended).await?);
+            self.0.background.pace().await;
+        }
+        if let Some(fleet) = &self.0.policy().fleet {
+            ended += fleet::end_held_by(fleet, principal).await?;
+        }
+        Ok(ended)
+    }
+
+    /// Closes GET streams at once, refuses new sessions with 503, and gives running calls `grace`
+    /// to finish. Says whether they did.
+    ///
+    /// Without a store, every session then ends. With one, none does: this replica gives up its
+    /// lease, so that others can take its pinned sessions at once.
+    ///
+    /// Keep listening until this returns, since a running call may still need its client's reply.
+    /// Then stop gracefully: requests are served until you do.
     pub async fn shutdown(&self, grace: Duration) -> bool {
-        let is_drained = self.0.traffic.drain(grace).await;
-        self.0.close_all(self.0.all(), CloseReason::Shutdown).await;
+        let policy = self.0.policy();
+        let is_drained = self.0.traffic.drain(grace, policy.fleet.is_none()).await;
+        match &policy.fleet {
+            Some(fleet) => {
+                fleet
+                    .leave(policy.idle_timeout, policy.advertise.is_some())
+                    .await
+            }
+            None => self.0.close_all(self.0.all(), CloseReason::Shutdown).await,
+        }
         self.0.background.finish().await;
         is_drained
     }

@@ -7,9 +7,10 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Handshake, Owner,
     config::Policy,
+    fleet::Link,
     pin::Pin,
     roster::{Rank, Ticket},
-    values::Values,
+    values::{Shelf, Values},
 };
 use crate::clock::Tick;
 
@@ -39,6 +40,8 @@ pub(super) struct State {
     pub(super) streams: u32,
     /// Its place in the queue for eviction.
     pub(super) ticket: Option<Ticket>,
+    /// Absent if there is no store.
+    pub(super) link: Option<Box<Link>>,
     pub(super) extra: Option<Box<Extra>>,
 }
 
@@ -48,6 +51,8 @@ pub(super) struct Extra {
     pub(super) pin: Option<Pin>,
     pub(super) slots: Vec<Arc<dyn Any + Send + Sync>>,
     pub(super) values: Values,
+    /// The client's own, kept if the session may have to be restored.
+    pub(super) initialize: Option<Box<str>>,
     /// Closes the streams that are open now.
     pub(super) closing: Option<CancellationToken>,
 }
@@ -67,6 +72,7 @@ impl State {
             calls: 0,
             streams: 0,
             ticket: None,
+            link: None,
             extra: None,
         }
     }
@@ -79,6 +85,10 @@ impl State {
         self.extra.as_ref()?.pin.as_ref()
     }
 
+    pub(super) fn pin_mut(&mut self) -> Option<&mut Pin> {
+        self.extra.as_mut()?.pin.as_mut()
+    }
+
     /// Says whether there is still time to pin the session, and does so if there is.
     pub(super) fn pin_if_opening(&mut self) -> bool {
         let is_opening = self.phase == Phase::Opening;
@@ -86,17 +96,44 @@ impl State {
         is_opening
     }
 
-    pub(super) fn is_active(&self) -> bool {
-        self.calls > 0 || self.streams > 0
+    pub(super) fn value(&self, shelf: Shelf, key: &str) -> Option<Box<str>> {
+        self.extra.as_ref()?.values.shelf(shelf).get(key).cloned()
     }
 
-    pub(super) fn deadline(&self, now: Tick) -> Tick {
-        let idle_since = if self.is_active() {
+    pub(super) fn values(&self) -> Values {
+        (self.extra.as_ref()).map_or_else(Values::default, |extra| extra.values.clone())
+    }
+
+    pub(super) fn set_values(&mut self, values: Values) {
+        if self.extra.is_some() || values.iter().next().is_some() {
+            self.extra().values = values;
+        }
+    }
+
+    /// Changes whenever the head of the session's record would.
+    pub(super) fn head_mark(&self) -> (bool, Option<u32>) {
+        (self.owner.is_some(), self.pin().map(|pin| pin.generation))
+    }
+
+    /// When it was last in use, which is now if a call is running or a stream is open.
+    pub(super) fn used_at(&self, now: Tick) -> Tick {
+        if self.calls > 0 || self.streams > 0 {
             now
         } else {
             self.last_used
-        };
-        self.ends_at.min(idle_since + self.idle_timeout)
+        }
+    }
+
+    /// Whether its use in this process alone keeps it from expiring.
+    pub(super) fn is_in_use(&self, now: Tick) -> bool {
+        self.is_live(now) && now < self.used_at(now) + self.idle_timeout
+    }
+
+    pub(super) fn deadline(&self, now: Tick) -> Tick {
+        let own = self.used_at(now) + self.idle_timeout;
+        let stored = (self.link.as_ref()).map(|link| link.record_deadline(self.idle_timeout));
+        self.ends_at
+            .min(stored.map_or(own, |stored| stored.max(own)))
     }
 
     pub(super) fn is_live(&self, now: Tick) -> bool {

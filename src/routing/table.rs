@@ -1,15 +1,13 @@
-//! The sessions that this process holds: admitting, finding and closing them.
+//! The sessions that this process holds: letting them in, and finding them.
 
 use std::{
     fmt,
     hash::BuildHasher,
-    sync::{Arc, OnceLock, Weak},
-    time::Duration,
+    sync::{Arc, OnceLock},
 };
 
 use foldhash::fast::FixedState;
-use parking_lot::{Mutex, RwLock};
-use tokio::{runtime::Handle, time::sleep};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
@@ -17,14 +15,12 @@ use super::{
     activity::{Activity, Traffic},
     background::Background,
     config::Policy,
+    ending::DropData,
     id::{SessionId, TableKey},
     roster::Roster,
     state::Phase,
 };
-use crate::{clock::Tick, expiring::ExpiringMap, hook::contain};
-
-/// Sessions that expire this close together are swept together.
-const SWEEP_GRAIN: Duration = Duration::from_millis(100);
+use crate::{clock::Tick, expiring::ExpiringMap};
 
 /// Locks are taken in this order: `rosters`, a shard of `live`, a session's state.
 #[derive(Default)]
@@ -32,7 +28,9 @@ pub(super) struct Table {
     live: OnceLock<ExpiringMap<TableKey, Session>>,
     rosters: Mutex<Rosters>,
     policy: RwLock<Arc<Policy>>,
-    sweeper: Mutex<Option<AbortOnDropHandle<()>>>,
+    pub(super) upkeep: Mutex<Option<AbortOnDropHandle<()>>>,
+    /// Stored sessions that have come into use, for the keeper to compare with their records.
+    pub(super) to_watch: Mutex<Vec<Session>>,
     pub(super) traffic: Traffic,
     pub(super) background: Background,
 }
@@ -64,12 +62,7 @@ impl Rosters {
 
     /// `Err` if one must go and none can.
     fn make_room(&mut self, new: &Session, policy: &Policy) -> Result<Option<Session>, Full> {
-        let (
-            now,
-            Self {
-                portable, pinned, ..
-            },
-        ) = (Tick::now(), self);
+        let (now, portable, pinned) = (Tick::now(), &mut self.portable, &mut self.pinned);
         let victim = if pinned.len() > policy.max_pinned {
             pinned.evict(new, now)
         } else if pinned.len() + portable.len() > policy.max_sessions {
@@ -83,7 +76,8 @@ impl Rosters {
     }
 }
 
-/// The table is at its cap, and every session has a call running.
+#[derive(Debug, thiserror::Error)]
+#[error("every session has a call running")]
 pub(super) struct Full;
 
 impl Table {
@@ -119,36 +113,72 @@ impl Table {
         session.filter(|session| session.secret() == id)
     }
 
-    /// Makes an opening session live, evicting another if the table is at its cap. A session that
-    /// its own `initialize` handler ended stays out.
+    /// Makes an opening session live. One that its own `initialize` handler ended stays out.
     pub(super) fn admit(self: &Arc<Self>, session: &Session) -> Result<(), Full> {
-        let (policy, now) = (self.policy(), Tick::now());
-        let mut rosters = self.rosters.lock();
-        rosters.of(session).add(session);
-        let room = rosters.make_room(session, &policy);
-        let mut state = session.state();
-        let is_admitted = room.is_ok() && state.phase == Phase::Opening;
-        if is_admitted {
-            (state.phase, state.last_used) = (Phase::Newcomer, now);
-            rosters.share(&mut state.handshake);
-            if let Some(pin) = state.extra.as_mut().and_then(|extra| extra.pin.as_mut()) {
-                pin.detach();
+        self.list(self.rosters.lock(), session, Phase::Newcomer)
+    }
+
+    /// Makes a copy of a stored session live and returns it, or else a rival that is as good.
+    pub(super) fn adopt(self: &Arc<Self>, copy: Session) -> Result<Session, Full> {
+        let (rosters, is_home) = (self.rosters.lock(), copy.state().is_pinned);
+        let rival = self.get(copy.secret());
+        if let Some(rival) = &rival {
+            let state = rival.state();
+            if state.is_live(Tick::now()) && (state.is_pinned || !is_home) {
+                return Ok(rival.clone());
             }
         }
-        drop(state);
-        if is_admitted {
-            rosters.of(session).refile(session);
-            let key = session.secret().table_key();
-            self.live().insert(key, session.clone(), now);
-        } else {
-            rosters.of(session).remove(session);
+        self.list(rosters, &copy, Phase::Established)?;
+        if let Some(rival) = rival {
+            self.close(&rival, CloseReason::Evicted);
         }
+        Ok(copy)
+    }
+
+    /// Puts a session in the table, evicting another if that is at its cap.
+    fn list(
+        self: &Arc<Self>,
+        mut rosters: MutexGuard<'_, Rosters>,
+        session: &Session,
+        phase: Phase,
+    ) -> Result<(), Full> {
+        let (policy, now) = (self.policy(), Tick::now());
+        let mut state = session.state();
+        if state.phase != Phase::Opening {
+            return Ok(());
+        }
+        (state.phase, state.last_used) = (phase, now);
+        rosters.share(&mut state.handshake);
+        if let Some(pin) = state.pin_mut() {
+            pin.detach();
+        }
+        // A home must hear if another replica ends its session, used or not.
+        let is_watched = state.is_pinned && state.link.as_mut().is_some_and(|l| l.start_watching());
+        drop(state);
+
+        rosters.of(session).add(session);
+        let victim = rosters.make_room(session, &policy).inspect_err(|Full| {
+            rosters.of(session).remove(session);
+            let mut state = session.state();
+            if state.phase == phase {
+                state.phase = Phase::Opening;
+            }
+        })?;
+        (self.live()).insert(session.secret().table_key(), session.clone(), now);
         drop(rosters);
-        if let Some(victim) = room? {
+        if is_watched {
+            self.to_watch.lock().push(session.clone());
+        }
+        if let Some(victim) = victim {
             self.close(&victim, CloseReason::Evicted);
         }
-        self.keep_sweeping();
+        self.keep_up();
         Ok(())
+    }
+
+    pub(super) fn unlist(&self, session: &Session) {
+        self.rosters.lock().of(session).remove(session);
+        (self.live()).remove_if(&session.secret().table_key(), |live| live == session);
     }
 
     pub(super) fn refile(&self, session: &Session) {
@@ -157,9 +187,11 @@ impl Table {
 
     /// Gives a session with no owner to `owner`, and closes the streams that anyone opened before.
     pub(super) fn claim(&self, session: &Session, owner: Owner, claimant: &mut Activity) {
-        let mut rosters = self.rosters.lock();
         let mut state = session.state();
         if state.owner.is_none() {
+            if let Some(link) = &mut state.link {
+                link.mark_head_changed();
+            }
             state.owner = Some(owner);
             state.close_streams();
         } else if state.owner != Some(owner) {
@@ -169,96 +201,35 @@ impl Table {
             claimant.follow_closing(&mut state);
         }
         drop(state);
+        self.change_holder(session);
+    }
+
+    /// Gives a copy the owner that its record names.
+    pub(super) fn impose_owner(&self, session: &Session, owner: Owner) {
+        let mut state = session.state();
+        if state.owner.as_ref() != Some(&owner) {
+            state.owner = Some(owner);
+            state.close_streams();
+            drop(state);
+            self.change_holder(session);
+        }
+    }
+
+    fn change_holder(&self, session: &Session) {
+        let mut rosters = self.rosters.lock();
         let roster = rosters.of(session);
         if roster.remove(session) {
             roster.add(session);
         }
     }
 
-    /// Ends a session, and says whether this call was the one that did.
-    pub(super) fn close(&self, session: &Session, reason: CloseReason) -> bool {
-        let mut state = session.state();
-        let was = std::mem::replace(&mut state.phase, Phase::Ended);
-        state.close_streams();
-        let pin = state.extra.as_mut().and_then(|extra| extra.pin.take());
-        drop(state);
-        if was == Phase::Ended {
-            return false;
-        }
-
-        self.rosters.lock().of(session).remove(session);
-        self.live()
-            .remove_if(&session.secret().table_key(), |live| live == session);
-        if was != Phase::Opening
-            && let Some(on_close) = &self.policy().on_close
-        {
-            contain("on_close", || on_close(session, reason));
-        }
-
-        // `PerSession` needs the data to deliver the DELETE, so that goes last.
-        let data = DropData(session.clone());
-        let inner_knows = matches!(reason, CloseReason::Deleted | CloseReason::Forgotten);
-        if let Some(pin) = pin.filter(|_| !inner_knows) {
-            let delete = pin.release(Some(session));
-            self.background.run(async move {
-                delete.await;
-                drop(data);
-            });
-        }
-        true
+    /// Takes out the sessions that have expired, in short batches.
+    pub(super) fn sweep(&self, now: Tick) -> impl Iterator<Item = Vec<Session>> {
+        self.live().sweep(now)
     }
 
-    /// Ends many sessions without hogging the thread, and says how many this call ended.
-    pub(super) async fn close_all(
-        &self,
-        sessions: impl IntoIterator<Item = Session>,
-        reason: CloseReason,
-    ) -> usize {
-        let mut closed = 0;
-        for (index, session) in sessions.into_iter().enumerate() {
-            closed += usize::from(self.close(&session, reason));
-            if index % 64 == 63 {
-                self.background.pace().await;
-            }
-        }
-        closed
-    }
-
-    /// The sweeper starts with the first session, since making a layer needs no runtime.
-    fn keep_sweeping(self: &Arc<Self>) {
-        let mut sweeper = self.sweeper.lock();
-        if sweeper.as_ref().is_none_or(AbortOnDropHandle::is_finished)
-            && let Ok(runtime) = Handle::try_current()
-        {
-            let task = runtime.spawn(sweep(Arc::downgrade(self)));
-            *sweeper = Some(AbortOnDropHandle::new(task));
-        }
-    }
-}
-
-async fn sweep(table: Weak<Table>) {
-    while let Some(table) = table.upgrade() {
-        for expired in table.live().sweep(Tick::now()) {
-            table.close_all(expired, CloseReason::Expired).await;
-            table.background.pace().await;
-        }
-        // A session that opens meanwhile cannot expire sooner than the policy allows.
-        let policy = table.policy();
-        let shortest_life = policy.idle_timeout.min(policy.max_lifetime);
-        let wait = (table.live().next_due() - Tick::now()).min(shortest_life);
-        drop((table, policy));
-        sleep(wait.max(SWEEP_GRAIN)).await;
-    }
-}
-
-/// Drops a session's data even if someone keeps the session, as the data itself may.
-struct DropData(Session);
-
-impl Drop for DropData {
-    fn drop(&mut self) {
-        let data = self.0.state().extra.take();
-        // The user's destructors run outside the lock.
-        contain("a session's slot", || drop(data));
+    pub(super) fn next_due(&self) -> Tick {
+        self.live().next_due()
     }
 }
 

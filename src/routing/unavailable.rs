@@ -30,11 +30,13 @@ impl Unavailable {
 
     /// The response. The client sees `cause`, so it should name no address or secret.
     pub fn into_response(self, cause: &str) -> Response<Full<Bytes>> {
-        self.response(cause).map(Full::new)
+        self.refusal(cause)
+            .response(self.id.as_ref())
+            .map(Full::new)
     }
 
-    pub(super) fn response(&self, cause: &str) -> Response<Bytes> {
+    pub(super) fn refusal(&self, cause: &str) -> Refusal {
         let (cause, on_session) = (cause.to_owned().into(), self.on_session);
-        Refusal::Unavailable { cause, on_session }.response(self.id.as_ref())
+        Refusal::Unavailable { cause, on_session }
     }
 }

@@ -12,6 +12,8 @@ mod handles;
 mod load;
 mod ownership;
 mod per_session;
+mod replicas;
+mod restore;
 mod streams;
 mod table;
 mod tower_contract;
