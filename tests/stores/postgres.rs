@@ -1,0 +1,88 @@
+use mcp_sessions::store::{PostgresStore, SessionStore, suite};
+
+use crate::backend::{self, HOUR, body, create};
+use crate::support::databases::Database;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn passes_the_suite() {
+    let database = Database::postgres().await;
+    let open = || PostgresStore::new(&database.url()).unwrap();
+    suite::run(|namespace, max| open().namespace(namespace).max_records(max)).await;
+}
+
+#[tokio::test]
+async fn namespaces_are_apart() {
+    let database = Database::postgres().await;
+    let store = PostgresStore::new(&database.url()).unwrap();
+    backend::namespaces_are_apart(|name| store.clone().namespace(name)).await;
+}
+
+#[tokio::test]
+async fn what_ends_leaves_no_trace() {
+    backend::what_ends_leaves_no_trace(&Database::postgres().await).await;
+}
+
+#[tokio::test]
+async fn the_first_call_after_a_restart_works() {
+    backend::the_first_call_after_a_restart_works(Database::postgres().await).await;
+}
+
+#[tokio::test]
+async fn the_first_call_after_a_freeze_works() {
+    backend::the_first_call_after_a_freeze_works(Database::postgres().await).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn replicas_create_the_schema_together() {
+    let database = Database::postgres().await;
+    for _ in 0..3 {
+        backend::replicas_start_together(&database).await;
+        database.ask(&["DROP TABLE mcp_sessions_v1"]).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_role_needs_only_to_read_and_write_existing_tables() {
+    let database = Database::postgres().await;
+    assert!(create(&PostgresStore::new(&database.url()).unwrap(), 1, "", HOUR).await);
+    let grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO app";
+    database
+        .ask(&["CREATE ROLE app LOGIN", grant])
+        .await
+        .unwrap();
+    let store = PostgresStore::new(&database.url().replace("postgres@", "app@")).unwrap();
+    assert!(create(&store, 2, "", HOUR).await);
+    assert!(!store.sweep().await.unwrap());
+}
+
+#[tokio::test]
+async fn the_cap_survives_a_truncate() {
+    let database = Database::postgres().await;
+    let store = PostgresStore::new(&database.url()).unwrap().max_records(1);
+    assert!(create(&store, 1, "", HOUR).await);
+    database.ask(&["TRUNCATE mcp_sessions_v1"]).await.unwrap();
+    assert!(create(&store, 2, "kept", HOUR).await);
+    assert!(!store.sweep().await.unwrap());
+    assert_eq!(body(&store, 2).await.unwrap(), "kept");
+}
+
+#[tokio::test]
+async fn a_refusal_shows_no_password() {
+    let database = Database::postgres().await;
+    let url = database.url().replace("postgres@", "stranger:secret@");
+    let store = PostgresStore::new(&url).unwrap();
+    let error = store.sweep().await.unwrap_err();
+    assert!(!format!("{store:?} {error} {error:?}").contains("secret"));
+}
+
+#[tokio::test]
+async fn format_1() {
+    let database = Database::postgres().await;
+    let store = PostgresStore::new(&database.url()).unwrap();
+    assert_eq!(body(&store, 0).await, None);
+    database
+        .ask(&[&backend::format_1_row("'head'")])
+        .await
+        .unwrap();
+    backend::opens_format_1(store).await;
+}
