@@ -1,4 +1,5 @@
-use mcp_sessions::store::{PostgresStore, SessionStore, suite};
+use mcp_sessions::store::{Expiry, Head, PostgresStore, SessionStore, suite};
+use sqlx::{Connection, Executor, PgConnection};
 
 use crate::backend::{self, HOUR, body, create};
 use crate::support::databases::Database;
@@ -85,4 +86,22 @@ async fn format_1() {
         .await
         .unwrap();
     backend::opens_format_1(store).await;
+}
+
+/// Replicas that sweep together split a batch, so the size of one's share says nothing.
+#[tokio::test]
+async fn a_sweep_that_skips_a_locked_row_knows_that_more_is_left() {
+    let database = Database::postgres().await;
+    let store = PostgresStore::new(&database.url()).unwrap().max_records(0);
+    for number in 0..1100_u32 {
+        let mut key = backend::key(0);
+        key.tag[..4].copy_from_slice(&number.to_le_bytes());
+        let created = store.create(key, Head::default(), Expiry::new(HOUR, HOUR));
+        assert!(created.await.unwrap());
+    }
+    let mut other = PgConnection::connect(&database.url()).await.unwrap();
+    let lock = "BEGIN; SELECT FROM mcp_sessions_v1 ORDER BY expires LIMIT 1 FOR UPDATE";
+    other.execute(lock).await.unwrap();
+    assert!(store.sweep().await.unwrap());
+    assert!(!store.sweep().await.unwrap());
 }

@@ -49,6 +49,8 @@ pub(super) struct Row {
     pub(super) fields: String,
     pub(super) age: i64,
     pub(super) remaining: i64,
+    /// How many rows a sweep chose, including those that it left to another replica.
+    pub(super) chosen: i64,
 }
 
 pub(super) async fn fetch<DB>(
@@ -83,6 +85,7 @@ where
             fields: optional(row.try_get("fields"))?,
             age: optional(row.try_get("age"))?,
             remaining: optional(row.try_get("remaining"))?,
+            chosen: optional(row.try_get("chosen"))?,
         })
     };
     query

@@ -80,8 +80,8 @@ impl Statements {
             ));
             format!(
                 "WITH doomed AS (SELECT id, expires FROM {table} WHERE scope = $1 {condition} \
-                 ORDER BY expires LIMIT {limit}) {}",
-                delete(&format!("id {unchanged}"))
+                 ORDER BY expires LIMIT {limit}) DELETE FROM {table} WHERE id {unchanged} \
+                 RETURNING (SELECT count(*) FROM doomed) AS chosen"
             )
             .into()
         };

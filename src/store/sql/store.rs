@@ -160,12 +160,18 @@ impl<E: Engine> SessionStore for SqlStore<E> {
             for &kind in Kind::ALL {
                 let scope = self.scope(kind);
                 let args = [Arg::text(&scope), Arg::int(self.max_records)];
-                more |= self.rows(&self.sql.sweep_expired, &args[..1]).await?.len() == SWEEP_BATCH
-                    || self.rows(&self.sql.sweep_excess, &args).await?.len() == SWEEP_BATCH;
+                more |= is_full_batch(&self.rows(&self.sql.sweep_expired, &args[..1]).await?)
+                    || is_full_batch(&self.rows(&self.sql.sweep_excess, &args).await?);
             }
             Ok(more)
         })
     }
+}
+
+fn is_full_batch(swept: &[Row]) -> bool {
+    swept
+        .first()
+        .is_some_and(|row| usize::try_from(row.chosen) == Ok(SWEEP_BATCH))
 }
 
 fn record(row: Row) -> Result<Record, StoreError> {

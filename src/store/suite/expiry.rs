@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
     records::assert_absent,
-    subject::{CAP, FIRST, HOUR, Subject, head, key, tag},
+    subject::{CAP, FIRST, HOUR, MANY, Subject, head, key, tag},
 };
 use crate::store::{Expiry, Key, Kind, LINGER, Removal};
 
@@ -119,4 +119,10 @@ pub(super) async fn the_cap_takes_the_soonest_to_expire(s: Subject) {
     s.sweep().await;
     assert_eq!(s.live(Kind::Session, CAP + 5).await, Vec::from_iter(0..CAP));
     assert!(s.peek(lease).await.is_some(), "each kind has its own cap");
+}
+
+pub(super) async fn a_sweep_says_when_more_is_left(s: Subject) {
+    s.fill(MANY).await;
+    s.sweep().await;
+    assert_eq!(s.live(Kind::Session, MANY).await.len(), CAP);
 }

@@ -56,6 +56,7 @@ const BUSY: &[Case] = cases![
     races::one_removal_wins,
     races::sweeps_together_stop_at_the_cap,
     expiry::the_cap_takes_the_soonest_to_expire,
+    expiry::a_sweep_says_when_more_is_left,
     expiry::an_expired_record_is_absent,
     expiry::the_longest_expiry_is_exact,
 ];

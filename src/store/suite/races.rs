@@ -1,6 +1,6 @@
 //! Replicas that act at the same moment.
 
-use super::subject::{CAP, FIRST, RACERS, Subject, head, key, tag};
+use super::subject::{CAP, FIRST, MANY, RACERS, Subject, head, key, tag};
 use crate::store::{Head, Kind, Removal};
 
 const ROUNDS: usize = 20;
@@ -106,16 +106,9 @@ pub(super) async fn one_removal_wins(s: Subject) {
 }
 
 pub(super) async fn sweeps_together_stop_at_the_cap(s: Subject) {
-    // More than the built-in stores take in one call.
-    const EACH: usize = 150;
-    for each in [EACH, 3, 3, 3, 3] {
-        s.race(|s, n| async move {
-            for number in n * each..(n + 1) * each {
-                s.create(key(number), head(n)).await;
-            }
-        })
-        .await;
+    for count in [MANY, 2 * CAP, 2 * CAP, 2 * CAP] {
+        s.fill(count).await;
         s.race(|s, _| async move { s.sweep().await }).await;
-        assert_eq!(s.live(Kind::Session, RACERS * EACH).await.len(), CAP);
+        assert_eq!(s.live(Kind::Session, MANY).await.len(), CAP);
     }
 }

@@ -8,6 +8,8 @@ use futures_util::future::join_all;
 use crate::store::{Expiry, Head, Key, Kind, Record, Removal, SessionStore, Tag, Touch};
 
 pub(super) const CAP: usize = 20;
+/// More than the built-in stores sweep in one call.
+pub(super) const MANY: usize = 1200;
 pub(super) const HANDLES: usize = 4;
 /// Two for each handle.
 pub(super) const RACERS: usize = 2 * HANDLES;
@@ -77,6 +79,16 @@ impl Subject {
             .create(key, head, Expiry::new(idle, life))
             .await
             .unwrap()
+    }
+
+    /// Creates those of the first `count` records that are absent.
+    pub(super) async fn fill(&self, count: usize) {
+        self.race(|s, n| async move {
+            for number in (n..count).step_by(RACERS) {
+                s.create(key(number), head(n)).await;
+            }
+        })
+        .await;
     }
 
     /// Leaves records that have just expired.
