@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use http::HeaderName;
-use mcp_sessions::{AnalyticsLayer, SessionRoutingLayer};
+use mcp_sessions::{AnalyticsLayer, SessionRoutingLayer, store};
 use tower::BoxError;
 
 use crate::upstream::Upstream;
@@ -45,8 +45,20 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     pub user_header: Option<HeaderName>,
 
-    /// Run the analytics layer alone, leaving sessions and Origin checks to the upstream
+    /// Keep sessions in `redis://..`, `postgres://..` or `sqlite://..`, and share them from there
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
+
+    /// Where other replicas reach this one, such as `http://10.0.0.7:8000/mcp`
+    #[arg(long, value_name = "URL", requires = "store")]
+    advertise: Option<String>,
+
+    /// Open a session again when the upstream has forgotten it, rather than end it
     #[arg(long)]
+    restore: bool,
+
+    /// Run the analytics layer alone, leaving sessions and Origin checks to the upstream
+    #[arg(long, conflicts_with_all = ["store", "restore"])]
     pub no_routing: bool,
 }
 
@@ -70,6 +82,16 @@ impl Options {
         if let Some(timeout) = self.body_timeout {
             layer = layer.body_timeout(timeout);
         }
+        if let Some(url) = &self.store {
+            // Not left to clap, whose error would repeat the URL and any password in it.
+            layer = layer.store(store::from_url(url).map_err(|error| format!("--store: {error}"))?);
+        }
+        if let Some(url) = &self.advertise {
+            layer = advertise(layer, url).map_err(|error| format!("--advertise: {error}"))?;
+        }
+        if self.restore {
+            layer = layer.restore();
+        }
         Ok(Some(layer))
     }
 
@@ -79,6 +101,16 @@ impl Options {
             None => AnalyticsLayer::new(),
         }
     }
+}
+
+#[cfg(feature = "forward")]
+fn advertise(layer: SessionRoutingLayer, url: &str) -> Result<SessionRoutingLayer, BoxError> {
+    Ok(layer.advertise(url)?)
+}
+
+#[cfg(not(feature = "forward"))]
+fn advertise(_: SessionRoutingLayer, _: &str) -> Result<SessionRoutingLayer, BoxError> {
+    Err("this gateway was built without the `forward` feature".into())
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

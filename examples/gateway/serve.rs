@@ -38,7 +38,8 @@ pub async fn until_signal(
 
     signal.await;
     tracing::info!("shutting down");
-    // Still listening: a running call may need the client's answer to an elicitation.
+    // Still listening: a running call may need the client's answer to an elicitation, and other
+    // replicas forward to this one until they see that it has left.
     if let Some(sessions) = sessions {
         sessions.shutdown(CALL_GRACE).await;
     }

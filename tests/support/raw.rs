@@ -38,6 +38,16 @@ pub fn call(url: &str, session: &str, tool: &str, arguments: Value) -> RequestBu
     request(url, "tools/call", params).header(SESSION_ID, session)
 }
 
+/// The request for a session's GET stream.
+pub fn listen(url: &str, session: &str) -> RequestBuilder {
+    let get = http().get(url).header("accept", "text/event-stream");
+    get.header(SESSION_ID, session)
+}
+
+pub fn delete(url: &str, session: &str) -> RequestBuilder {
+    http().delete(url).header(SESSION_ID, session)
+}
+
 pub async fn status(request: RequestBuilder) -> u16 {
     request.send().await.unwrap().status().as_u16()
 }

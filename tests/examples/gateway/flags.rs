@@ -98,12 +98,19 @@ async fn user_header_names_the_owner() {
 async fn a_bad_value_is_reported_with_its_flag() {
     let mirror = Mirror::start().await;
     let valid = ["--listen", "127.0.0.1:0", "--upstream", &mirror.url];
+    let folder = tempfile::tempdir().unwrap();
+    let store = format!("sqlite://{}", folder.path().join("sessions.db").display());
+    let stored = [&valid[..], &["--store", &store]].concat();
     for (before, flag, value) in [
         (&valid[..2], "--upstream", "/mcp"),
         (&valid[..], "--idle-timeout", "0"),
         (&valid[..], "--max-sessions", "0"),
         (&valid[..], "--allow-origin", "not an origin"),
         (&valid[..], "--user-header", "not a header"),
+        (&valid[..], "--store", "not a url"),
+        (&valid[..], "--advertise", "http://127.0.0.1:8000/mcp"), // It needs a store.
+        (&stored[..], "--advertise", "/mcp"),
+        (&stored[..], "--no-routing", "--restore"),
     ] {
         let mut process = example::spawn("gateway", &[before, &[flag, value]].concat());
         assert!(!process.wait().await.success(), "{flag}");

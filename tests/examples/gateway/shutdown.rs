@@ -5,11 +5,10 @@ use serde_json::json;
 
 use crate::support::example::Example;
 use crate::support::harness::Upstream;
-use crate::support::raw::{self, SESSION_ID};
+use crate::support::raw;
 
 async fn listen(url: &str, id: &str) -> Response {
-    let get = raw::http().get(url).header("accept", "text/event-stream");
-    let stream = get.header(SESSION_ID, id).send().await.unwrap();
+    let stream = raw::listen(url, id).send().await.unwrap();
     assert_eq!(stream.status(), 200);
     stream
 }
