@@ -32,6 +32,19 @@ pub fn spawn(name: &str, args: &[&str]) -> Process {
     Process::spawn(Command::new(&EXECUTABLES[name]).args(args))
 }
 
+/// Runs an example to its end, and fails unless it prints each of `expected`, in order.
+pub async fn assert_prints(name: &str, expected: &[&str]) {
+    let mut process = spawn(name, &[]);
+    assert!(process.wait().await.success());
+
+    let stdout = process.stdout.text();
+    let mut rest = stdout.as_str();
+    for expected in expected {
+        let found = rest.split_once(expected);
+        (_, rest) = found.unwrap_or_else(|| panic!("no {expected:?} in its place:\n{stdout}"));
+    }
+}
+
 /// An example that is listening on a free port.
 pub struct Example {
     pub process: Process,
@@ -48,7 +61,11 @@ impl Example {
     }
 
     pub async fn gateway(upstream: &str, flags: &[&str]) -> Self {
-        let required = ["--listen", "127.0.0.1:0", "--upstream", upstream];
+        Self::gateway_at("127.0.0.1:0", upstream, flags).await
+    }
+
+    pub async fn gateway_at(address: &str, upstream: &str, flags: &[&str]) -> Self {
+        let required = ["--listen", address, "--upstream", upstream];
         Self::start("gateway", &[&required, flags].concat()).await
     }
 
