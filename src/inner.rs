@@ -8,7 +8,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, header, request::Parts};
+use http::{HeaderName, HeaderValue, Method, Request, Response, header, request::Parts};
 use http_body::Body;
 use tower::Service;
 
@@ -28,19 +28,26 @@ pub struct Internal;
 impl Internal {
     /// A request of our own, sent with the address and credentials in `parts`.
     pub(crate) fn request(mut parts: Parts, method: Method, body: Bytes) -> Request<Bytes> {
-        const OF_THE_OLD_BODY: [&str; 9] = [
+        const OF_THE_OLD_BODY: [&str; 7] = [
             "accept-encoding",
             "content-encoding",
             "content-length",
             "content-type",
             "expect",
             "last-event-id",
-            "mcp-method",
-            "mcp-name",
             "transfer-encoding",
         ];
         let headers = &mut parts.headers;
         for name in OF_THE_OLD_BODY {
+            headers.remove(name);
+        }
+        // A modern request mirrors its method, its name and some arguments in headers.
+        let is_mirror = |name: &&HeaderName| {
+            matches!(name.as_str(), "mcp-method" | "mcp-name")
+                || name.as_str().starts_with("mcp-param-")
+        };
+        let mirrors: Vec<_> = headers.keys().filter(is_mirror).cloned().collect();
+        for name in &mirrors {
             headers.remove(name);
         }
         let accept = HeaderValue::from_static("application/json, text/event-stream");
@@ -49,7 +56,15 @@ impl Internal {
         if !body.is_empty() {
             headers.insert(header::CONTENT_TYPE, JSON);
             headers.insert(header::CONTENT_LENGTH, body.len().into());
-            parts.extensions.insert(Scan::of(&body));
+            let scan = Scan::of(&body);
+            let method = scan.leader().and_then(|message| message.method.as_deref());
+            if let Some(Ok(method)) = method
+                .filter(|_| !mirrors.is_empty())
+                .map(HeaderValue::from_str)
+            {
+                headers.insert("mcp-method", method);
+            }
+            parts.extensions.insert(scan);
         }
         parts.extensions.insert(Self);
         parts.method = method;

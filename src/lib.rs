@@ -37,6 +37,7 @@ mod client;
 mod clock;
 mod expiring;
 mod hook;
+mod meter;
 mod seal;
 
 pub mod protocol;

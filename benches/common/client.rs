@@ -12,7 +12,7 @@ pub static SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 pub static VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
 const NO_ID: &str = "0123456789abcdef0123456789abcdef";
-const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1.0.0"}}}"#;
+pub const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1.0.0"}}}"#;
 const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 
 pub fn echo(arguments: Value) -> Value {
@@ -123,7 +123,7 @@ impl Client {
     }
 
     /// Times `message`, having checked that it is answered with a result.
-    pub async fn calling(mut self, message: &Value) -> Contender<'static> {
+    pub async fn calling<'a>(mut self, message: &Value) -> Contender<'a> {
         let body = bytes(message);
         let (_, answer) = self.call(body.clone()).await;
         let answer = String::from_utf8_lossy(&answer);
@@ -135,7 +135,7 @@ impl Client {
     }
 
     /// Times opening sessions. Closing them again is not timed.
-    pub fn opening(mut self) -> Contender<'static> {
+    pub fn opening<'a>(mut self) -> Contender<'a> {
         Contender::timing_itself(async move |times| {
             let mut ids = Vec::with_capacity(times);
             let start = std::time::Instant::now();

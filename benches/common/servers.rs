@@ -139,3 +139,8 @@ pub fn stacks() -> [(&'static str, Router); 6] {
         ("rmcp 3.17 with its sessions", mount(rmcp(true))),
     ]
 }
+
+pub async fn serve(listener: tokio::net::TcpListener, app: Router) {
+    let listener = axum::serve::ListenerExt::tap_io(listener, |io| io.set_nodelay(true).unwrap());
+    axum::serve(listener, app).await.unwrap();
+}

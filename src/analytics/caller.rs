@@ -4,7 +4,10 @@ use super::{
     Era, Identity, SessionInfo, Source, derive_session_id_from_conversation,
     derive_session_id_from_mcp_session, hosts, ids::parse_handle, token::Token,
 };
-use crate::protocol::{Handshake, Message, Peer, declared_version};
+use crate::{
+    Session,
+    protocol::{Handshake, Message, Peer, declared_version},
+};
 
 /// What a transport knows of the sender of a message.
 #[derive(Clone, Default)]
@@ -18,6 +21,16 @@ pub(super) struct Caller<'a> {
 }
 
 impl Caller<'_> {
+    pub(super) fn of_session(session: &Session) -> Self {
+        Self {
+            session_id: Some(derive_session_id_from_mcp_session(session.id())),
+            facts: session.handshake(),
+            version_header: None,
+            user_agent: None,
+            user: None,
+        }
+    }
+
     /// Takes the session from an `Mcp-Session-Id`: a token's own, or else the id's hash together
     /// with whatever handshake `recall` has for it.
     pub(super) fn carry(&mut self, id: &str, recall: impl FnOnce() -> Option<Handshake>) {

@@ -35,6 +35,14 @@ impl Connection {
         id.clone()
     }
 
+    /// The connection as it was last used, however long ago that was.
+    pub(super) fn describe_last(&self) -> SessionInfo {
+        if let Some((_, last_used)) = &mut *self.own_id.lock() {
+            *last_used = Tick::now();
+        }
+        self.describe(None, None)
+    }
+
     pub(super) fn describe(&self, message: Option<&Message>, id: Option<&str>) -> SessionInfo {
         let mut handshake = self.handshake.lock();
         if let Some(initialize) = message.filter(|message| message.is("initialize")) {

@@ -1,5 +1,5 @@
 use std::{
-    fmt,
+    fmt, mem,
     pin::Pin,
     task::{Context, Poll},
 };
@@ -9,10 +9,10 @@ use http::Response;
 use http_body::Body;
 use pin_project_lite::pin_project;
 
-use super::ResponseBody;
+use super::{ResponseBody, tap::Tap};
 use crate::body::ReplayBody;
 
-type Boxed<B, E> = BoxFuture<'static, Result<Response<ResponseBody<B>>, E>>;
+type Buffered<B, E> = BoxFuture<'static, Result<Response<ResponseBody<B>>, E>>;
 
 pin_project! {
     /// The response future of [`Analytics`](super::Analytics).
@@ -25,21 +25,35 @@ pin_project! {
 pin_project! {
     #[project = StateProjection]
     enum State<F, B: Body, E> {
-        Direct { #[pin] future: F },
-        Boxed { future: Boxed<B, E> },
+        Direct { #[pin] future: F, tap: Tap },
+        Buffered { future: Buffered<B, E> },
     }
 }
 
 impl<F, B: Body, E> ResponseFuture<F, B, E> {
-    pub(super) fn direct(future: F) -> Self {
-        let state = State::Direct { future };
+    pub(super) fn direct(future: F, tap: Tap) -> Self {
+        let state = State::Direct { future, tap };
         Self { state }
     }
 
-    pub(super) fn boxed(future: Boxed<B, E>) -> Self {
-        let state = State::Boxed { future };
+    pub(super) fn buffered(future: Buffered<B, E>) -> Self {
+        let state = State::Buffered { future };
         Self { state }
     }
+}
+
+/// Polls the inner service's future with the request's span current.
+pub(super) fn poll_tapped<F: Future>(
+    future: Pin<&mut F>,
+    tap: &mut Tap,
+    cx: &mut Context<'_>,
+) -> Poll<F::Output> {
+    let _span = tap.enter();
+    let polled = future.poll(cx);
+    if polled.is_pending() {
+        tap.waiting();
+    }
+    polled
 }
 
 impl<F, B, E> Future for ResponseFuture<F, B, E>
@@ -51,10 +65,10 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match self.project().state.project() {
-            StateProjection::Direct { future } => future.poll(cx).map_ok(|response| {
-                response.map(|body| ResponseBody::new(ReplayBody::unread(body)))
+            StateProjection::Direct { future, tap } => poll_tapped(future, tap, cx).map(|result| {
+                mem::take(tap).respond(result.map(|response| response.map(ReplayBody::unread)))
             }),
-            StateProjection::Boxed { future } => future.as_mut().poll(cx),
+            StateProjection::Buffered { future } => future.as_mut().poll(cx),
         }
     }
 }

@@ -1,39 +1,78 @@
-//! Keeping a handshake's facts when no routing layer does.
+//! Keeping track of sessions when no routing layer does.
+
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
+use sha2::{Digest, Sha256};
 
-use super::{config::Config, token::Token};
+use super::{SessionInfo, caller::Caller, token::Token};
 use crate::{
     body::Reply,
+    clock::Tick,
+    expiring::Cache,
     protocol::{
-        Handshake, Message,
+        Era, Handshake, Message,
         headers::{SESSION_ID, SessionHeader},
     },
 };
 
-/// Remembers the facts under the inner service's id or, if it gave none, sends them in a token.
-pub(super) fn keep(
-    config: &Config,
-    initialize: &Message,
-    session_id: &str,
-    reply: &Reply,
-    headers: &mut HeaderMap,
-) {
-    let mut facts = Handshake::asked(initialize);
-    if !reply.settle(&mut facts) {
-        return;
+const TTL: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_SESSIONS: usize = 100_000;
+
+/// The inner service's sessions and when they opened, under the SHA-256 of their ids.
+#[derive(Debug)]
+pub(super) struct Handshakes(Cache<[u8; 32], (Handshake, Tick)>);
+
+impl Default for Handshakes {
+    fn default() -> Self {
+        Self(Cache::new(TTL, MAX_SESSIONS))
     }
-    match SessionHeader::of(headers) {
-        SessionHeader::One { id, .. } => config.remember(id, facts),
-        SessionHeader::Conflicting => {}
-        SessionHeader::Absent => {
-            // The token cuts the client's facts by a rule of its own.
-            let client = &initialize.details().client;
-            let (name, version) = (client.name.as_deref(), client.version.as_deref());
-            let token = Token::new(session_id, [name, version, facts.protocol_version()]);
-            if let Some(value) = token.and_then(|t| HeaderValue::try_from(t.encode()?).ok()) {
-                headers.insert(&SESSION_ID, value);
+}
+
+impl Handshakes {
+    pub(super) fn key(inner_id: &[u8]) -> [u8; 32] {
+        Sha256::digest(inner_id).0
+    }
+
+    pub(super) fn recall(&self, inner_id: &[u8]) -> Option<Handshake> {
+        (self.0).get(&Self::key(inner_id), |(facts, _)| Some(facts.clone()))
+    }
+
+    /// Forgets a session, and gives its age.
+    pub(super) fn end(&self, key: &[u8; 32]) -> Option<Duration> {
+        self.0.remove(key).map(|(_, opened)| Tick::now() - opened)
+    }
+
+    /// Remembers a session under the inner service's id or, if that gave none, sends a token.
+    /// Gives the session's info, unless the handshake made none.
+    pub(super) fn open(
+        &self,
+        initialize: &Message,
+        mut info: SessionInfo,
+        reply: &Reply,
+        response: &mut HeaderMap,
+    ) -> Option<SessionInfo> {
+        if !reply.settle(&mut info.facts) {
+            return None;
+        }
+        info.era = Era::Legacy;
+        match SessionHeader::of(response) {
+            SessionHeader::One { id, .. } => {
+                self.0
+                    .insert(Self::key(id), (info.facts.clone(), Tick::now()));
+                let mut caller = Caller::default();
+                caller.carry(&String::from_utf8_lossy(id), || None);
+                info.session_id = caller.session_id?;
+            }
+            SessionHeader::Conflicting => return None,
+            SessionHeader::Absent => {
+                // The token cuts the client's facts by a rule of its own.
+                let client = &initialize.details().client;
+                let (name, version) = (client.name.as_deref(), client.version.as_deref());
+                let token = Token::new(&info.session_id, [name, version, info.protocol_version()])?;
+                response.insert(&SESSION_ID, HeaderValue::try_from(token.encode()?).ok()?);
             }
         }
+        Some(info)
     }
 }

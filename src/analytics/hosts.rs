@@ -56,6 +56,12 @@ impl Host {
     }
 }
 
+/// ChatGPT names its conversations itself, and is offered no handle.
+pub(super) fn takes_no_handle(user_agent: &[u8]) -> bool {
+    after_prefix(user_agent, "openai-mcp/")
+        .is_some_and(|rest| rest.to_ascii_lowercase().ends_with(b"(chatgpt)"))
+}
+
 /// The session id of the host's conversation, if a known host sent a well-formed one.
 pub(super) fn session_id(
     details: &Details,

@@ -85,6 +85,11 @@ impl SessionInfo {
         self.user.as_ref()
     }
 
+    /// Names another user or none, for instance to pseudonymise an event.
+    pub fn set_user(&mut self, user: Option<Identity>) {
+        self.user = user;
+    }
+
     /// The user's id.
     pub fn user_id(&self) -> Option<&str> {
         self.user().map(Identity::id)

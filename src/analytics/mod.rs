@@ -1,7 +1,8 @@
-//! Who is calling, and in which session.
+//! Who is calling, in which session, and how it went.
 //!
 //! [`AnalyticsLayer`] inserts a [`SessionInfo`] into each request. It never refuses a request and
-//! never fails one. Its session ids are those of PostHog's MCP SDKs, byte for byte.
+//! never fails one. Its session ids are those of PostHog's MCP SDKs, byte for byte. Given a
+//! [`Sink`], it also yields an [`Event`] for each message.
 //!
 //! ```
 //! use http::{Request, Response};
@@ -24,10 +25,14 @@
 //! # Ok(()) }
 //! ```
 
+mod begin;
 mod body;
+mod buffered;
 mod caller;
 mod config;
 mod connection;
+mod conversations;
+mod events;
 mod future;
 mod handshake;
 mod hosts;
@@ -37,13 +42,19 @@ mod info;
 mod layer;
 mod outside;
 mod service;
+mod stdio;
+mod tap;
 mod token;
+mod unrouted;
 
 #[cfg(test)]
 mod vector_tests;
 
 pub use body::ResponseBody;
 pub use connection::{Connection, get_session_id, get_session_info};
+pub use events::{
+    Capture, Event, ListedTool, MessageEvent, Outcome, SessionEnd, SessionStart, Sink,
+};
 pub use future::ResponseFuture;
 pub use identity::Identity;
 pub use ids::{
@@ -52,5 +63,6 @@ pub use ids::{
 pub use info::{SessionInfo, Source};
 pub use layer::AnalyticsLayer;
 pub use service::Analytics;
+pub use stdio::Watched;
 
 pub use crate::protocol::Era;

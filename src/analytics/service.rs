@@ -4,17 +4,12 @@ use std::{
     task::{Context, Poll},
 };
 
-use http::{Method, Request, Response, header::ACCEPT_ENCODING, request::Parts};
+use http::{Request, Response};
 use http_body::Body;
 use tower::Service;
 
-use super::{ResponseBody, ResponseFuture, config::Config, handshake, outside::Outside};
-use crate::{
-    Session,
-    body::{ReplayBody, Stop, hold_for_answer, read_request},
-    inner::{ClientBody, InnerService, Readied},
-    protocol::{Scan, headers},
-};
+use super::{ResponseBody, ResponseFuture, buffered::serve, config::Config, tap::Tap};
+use crate::{Session, body::ReplayBody, inner::Readied, protocol::Scan};
 
 /// The service that [`AnalyticsLayer`](super::AnalyticsLayer) makes.
 #[derive(Clone, Debug)]
@@ -48,66 +43,27 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let (mut parts, body) = request.into_parts();
-        if self.config.scope.contains(&parts.uri) {
+        let (config, (mut parts, body)) = (&self.config, request.into_parts());
+        let mut tap = Tap::default();
+        if config.scope.contains(&parts.uri) {
             let scan = parts.extensions.get::<Scan>();
-            if scan.is_none() && parts.extensions.get::<Session>().is_none() {
-                let (config, inner) = (Arc::clone(&self.config), Readied::take(&mut self.inner));
-                return ResponseFuture::boxed(Box::pin(unrouted(config, inner, parts, body)));
+            let needs_body = match scan {
+                Some(scan) => config.outlets.capture.arguments || config.injection.concerns(scan),
+                None => parts.extensions.get::<Session>().is_none(),
+            };
+            if needs_body {
+                let (config, inner) = (Arc::clone(config), Readied::take(&mut self.inner));
+                return ResponseFuture::buffered(Box::pin(serve(config, inner, parts, body)));
             }
-            let info = self.config.describe(&parts, scan.and_then(Scan::leader));
+            let info = config.describe(&parts, scan.and_then(Scan::leader));
+            tap.watch = config.watch(&parts, scan, &info);
+            if let Some(watch) = &tap.watch {
+                watch.share_span(&mut parts.extensions);
+            }
             parts.extensions.insert(info);
         }
+        let _span = tap.enter();
         let request = Request::from_parts(parts, ReplayBody::unread(body));
-        ResponseFuture::direct(self.inner.call(request))
+        ResponseFuture::direct(self.inner.call(request), tap)
     }
-}
-
-/// Serves a request that no routing layer has read.
-async fn unrouted<S: InnerService<B>, B: ClientBody>(
-    config: Arc<Config>,
-    mut inner: Readied<S>,
-    mut parts: Parts,
-    body: B,
-) -> Result<Response<ResponseBody<S::Body>>, S::Error> {
-    let body = if parts.method == Method::POST && !headers::is_grpc(&parts.headers) {
-        let mut read = read_request(body, config.body, || inner.release()).await;
-        if read.stop == Stop::End {
-            read.drop_bom(&mut parts.headers);
-            parts.extensions.insert(Scan::of(&read.data));
-        }
-        read.into_body()
-    } else {
-        ReplayBody::unread(body)
-    };
-
-    let scan = parts.extensions.get::<Scan>();
-    let info = config.describe(&parts, scan.and_then(Scan::leader));
-    let opening = scan.and_then(|scan| {
-        let member = scan.initialize_member().cloned();
-        Some((scan.initialize()?.clone(), member, info.session_id.clone()))
-    });
-    if opening.is_some() {
-        parts.headers.remove(ACCEPT_ENCODING);
-    }
-    parts.extensions.insert(info);
-    let outside = Outside::attach(Arc::clone(&config), &mut parts);
-
-    inner.ready::<Request<ReplayBody<B>>>().await?;
-    let response = inner.call(Request::from_parts(parts, body)).await?;
-    let response = match opening.filter(|_| !outside.is_routed()) {
-        Some((initialize, member, session_id)) => {
-            let (mut response, reply) = hold_for_answer(response, member.as_ref()).await;
-            handshake::keep(
-                &config,
-                &initialize,
-                &session_id,
-                &reply,
-                response.headers_mut(),
-            );
-            response
-        }
-        None => response.map(ReplayBody::unread),
-    };
-    Ok(response.map(ResponseBody::new))
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use http::Response;
 use http_body::Body;
 
-use super::{Limits, Messages, ReplayBody, Stop, read::read};
+use super::{Limits, MAX_MESSAGE_BYTES, Messages, ReplayBody, Stop, read::read};
 use crate::protocol::{Answer, Era, Handshake, RequestId, Verdict};
 
 const LIMITS: Limits = Limits {
@@ -47,20 +47,54 @@ pub(crate) async fn hold_for_answer<B: Body>(
     response: Response<B>,
     member: Option<&RequestId>,
 ) -> (Response<ReplayBody<B>>, Reply) {
-    let mut messages = Messages::new(response.headers(), LIMITS.bytes);
     if !response.status().is_success() {
         return (response.map(ReplayBody::unread), Reply::Failure);
     }
-    if messages.is_unreadable() {
-        return (response.map(ReplayBody::unread), Reply::Unread);
-    }
+    let wanted = |answer: Answer, _: &str| {
+        let is_wanted =
+            member.is_none_or(|id| answer.id.as_ref().is_some_and(|own| own.matches(id)));
+        is_wanted.then_some(answer)
+    };
+    let (response, found, stop) = hold(response, LIMITS, wanted).await;
+    let reply = match (found, stop) {
+        (
+            Some(Answer {
+                verdict: Verdict::Error(_),
+                ..
+            }),
+            _,
+        ) => Reply::Failure,
+        (Some(answer), _) => Reply::Result(answer),
+        (None, Stop::TooLarge | Stop::TooSlow) => Reply::Unread,
+        (None, _) => Reply::Failure,
+    };
+    (response, reply)
+}
 
-    let wanted = member.map(RequestId::key);
-    let look = |text: &str, found: &mut Option<Answer>| {
-        Answer::each(text, |answer| {
-            if wanted.is_none() || wanted == answer.id.as_ref().map(RequestId::key) {
-                found.get_or_insert(answer);
-            }
+/// The text of the answer to a request of our own.
+pub(crate) async fn read_answer<B: Body>(response: Response<B>) -> Option<String> {
+    let limits = Limits {
+        bytes: MAX_MESSAGE_BYTES,
+        ..LIMITS
+    };
+    hold(response, limits, |_, text| Some(text.to_owned()))
+        .await
+        .1
+}
+
+/// Reads until `pick` takes an answer. An encoded body counts as too large to read.
+async fn hold<B: Body, T>(
+    response: Response<B>,
+    limits: Limits,
+    pick: impl Fn(Answer, &str) -> Option<T>,
+) -> (Response<ReplayBody<B>>, Option<T>, Stop) {
+    let mut messages = Messages::new(response.headers(), limits.bytes);
+    if messages.has_missed_one() {
+        return (response.map(ReplayBody::unread), None, Stop::TooLarge);
+    }
+    let look = |text: &str, found: &mut Option<T>| {
+        Answer::each(text, |answer, text| {
+            *found = found.take().or_else(|| pick(answer, text))
         });
     };
     let mut found = None;
@@ -69,15 +103,10 @@ pub(crate) async fn hold_for_answer<B: Body>(
         messages.push(frame, |text| look(text, &mut found));
         found.is_some()
     };
-    let read = read(body, LIMITS, is_answered, || ()).await;
-    if read.stop == Stop::End {
+    let read = read(body, limits, is_answered, || ()).await;
+    let stop = read.stop;
+    if stop == Stop::End {
         messages.finish(|text| look(text, &mut found));
     }
-
-    let reply = match (found, read.stop) {
-        (Some(answer), _) if answer.verdict != Verdict::Error => Reply::Result(answer),
-        (None, Stop::TooLarge | Stop::TooSlow) => Reply::Unread,
-        _ => Reply::Failure,
-    };
-    (Response::from_parts(parts, read.into_body()), reply)
+    (Response::from_parts(parts, read.into_body()), found, stop)
 }

@@ -68,6 +68,13 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
         }
     }
 
+    pub(crate) fn remove<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.map.remove_if(key, |_| true).map(|entry| entry.value)
+    }
+
     fn sweep(&self, now: Tick) {
         if let Some(mut next) = self.next_sweep.try_lock()
             && *next <= now

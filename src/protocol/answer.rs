@@ -19,13 +19,15 @@ pub(crate) struct Answer {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Verdict {
     Result,
-    Error,
+    ToolError,
+    InputRequired,
+    Error(Option<i64>),
 }
 
 impl Answer {
-    /// Visits each answer in a message or a batch. Requests and notifications are not answers.
-    pub(crate) fn each(text: &str, mut visit: impl FnMut(Self)) {
-        let mut read = |text| Self::parse(text).map(&mut visit);
+    /// Visits each answer in a message or a batch, with its text. Requests are not answers.
+    pub(crate) fn each(text: &str, mut visit: impl FnMut(Self, &str)) {
+        let mut read = |text| Self::parse(text).map(|answer| visit(answer, text));
         match batch_members(text) {
             None => _ = read(text),
             Some(members) => members.iter().flatten().for_each(|m| _ = read(m.get())),
@@ -36,10 +38,22 @@ impl Answer {
         let mut wire = Object::<Wire<'_>>::default();
         let wire = wire.read(text).ok()?;
         let result = &wire.result.fields;
-        let verdict = match (wire.error.json().is_some(), wire.result.present) {
-            (true, _) => Verdict::Error,
-            (false, true) => Verdict::Result,
-            (false, false) => return None,
+        let verdict = if wire.error.present {
+            Verdict::Error(
+                wire.error
+                    .fields
+                    .code
+                    .json()
+                    .and_then(|code| code.parse().ok()),
+            )
+        } else if !wire.result.present {
+            return None;
+        } else if result.is_error.json() == Some("true") {
+            Verdict::ToolError
+        } else if result.result_type.text().as_deref() == Some("input_required") {
+            Verdict::InputRequired
+        } else {
+            Verdict::Result
         };
         Some(Self {
             id: RequestId::new(wire.id),
@@ -57,12 +71,14 @@ fields! {
     struct Wire<'a> {
         "id" => id: Raw<'a>,
         "result" => result: Object<WireResult<'a>>,
-        "error" => error: Raw<'a>,
+        "error" => error: Object<WireError<'a>>,
     }
 }
 
 fields! {
     struct WireResult<'a> {
+        "isError" => is_error: Raw<'a>,
+        "resultType" => result_type: Raw<'a>,
         "protocolVersion" => protocol_version: Raw<'a>,
         "serverInfo" => server_info: Object<WirePeer<'a>>,
         "_meta" => meta: Object<Meta<'a>>,
@@ -72,5 +88,11 @@ fields! {
 fields! {
     struct Meta<'a> {
         "io.modelcontextprotocol/serverInfo" => server: Object<WirePeer<'a>>,
+    }
+}
+
+fields! {
+    struct WireError<'a> {
+        "code" => code: Raw<'a>,
     }
 }

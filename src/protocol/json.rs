@@ -177,6 +177,14 @@ pub(crate) fn batch_members(text: &str) -> Option<serde_json::Result<Vec<&RawVal
     is_array.then(|| serde_json::from_str(text).map(|Batch(members)| members))
 }
 
+/// The text of each message in a body that has been scanned.
+pub(crate) fn member_texts(text: &str) -> Vec<&str> {
+    match batch_members(text) {
+        None => vec![text],
+        Some(members) => members.into_iter().flatten().map(RawValue::get).collect(),
+    }
+}
+
 struct Batch<'a>(Vec<&'a RawValue>);
 
 impl<'de> Deserialize<'de> for Batch<'de> {

@@ -11,6 +11,8 @@ pub(crate) struct Message {
     pub(crate) method: Option<CompactString>,
     /// The tool or prompt.
     pub(crate) name: Option<CompactString>,
+    /// The length of its text.
+    pub(crate) size: usize,
     /// Boxed, because an ordinary legacy call has none of it.
     details: Option<Box<Details>>,
 }
@@ -26,6 +28,11 @@ pub(crate) struct Details {
     pub(crate) uri: Option<CompactString>,
     /// The log level.
     pub(crate) level: Option<CompactString>,
+    /// The request that a cancellation names.
+    request_id: Option<RequestId>,
+    pub(crate) model: Option<CompactString>,
+    /// `traceparent`, `tracestate` and `baggage`.
+    pub(crate) trace: [Option<CompactString>; 3],
 }
 
 /// The `_meta` key under which a chat host sends its own conversation id.
@@ -56,6 +63,9 @@ static NO_DETAILS: Details = Details {
     host_ids: Vec::new(),
     uri: None,
     level: None,
+    request_id: None,
+    model: None,
+    trace: [None, None, None],
 };
 
 impl Message {
@@ -70,6 +80,7 @@ impl Message {
         Ok(Self {
             id: RequestId::new(wire.id),
             name: params.name.owned(),
+            size: text.len(),
             details: details
                 .filter(|details| *details != NO_DETAILS)
                 .map(Box::new),
@@ -85,6 +96,19 @@ impl Message {
         self.details.as_deref().unwrap_or(&NO_DETAILS)
     }
 
+    pub(crate) fn set_conversation_id(&mut self, handle: &str) {
+        let details = self
+            .details
+            .get_or_insert_with(|| Box::new(NO_DETAILS.clone()));
+        details.conversation_id = Some(handle.into());
+    }
+
+    /// The request that this message cancels.
+    pub(crate) fn cancels(&self) -> Option<&RequestId> {
+        let id = self.details.as_ref()?.request_id.as_ref();
+        id.filter(|_| self.is("notifications/cancelled"))
+    }
+
     /// The protocol version that the body itself declares.
     pub(crate) fn version(&self) -> Option<&str> {
         let details = self.details.as_ref()?;
@@ -98,13 +122,20 @@ pub(crate) struct RequestId(CompactString);
 
 impl RequestId {
     pub(crate) fn new(raw: Raw<'_>) -> Option<Self> {
-        let json = raw.json()?;
+        Self::parse(raw.json()?)
+    }
+
+    pub(crate) fn parse(json: &str) -> Option<Self> {
         json.starts_with(|first| matches!(first, '"' | '-' | '0'..='9'))
             .then(|| Self(json.into()))
     }
 
     pub(crate) fn json(&self) -> &str {
         &self.0
+    }
+
+    pub(crate) fn matches(&self, other: &Self) -> bool {
+        self == other || self.key() == other.key()
     }
 
     /// One spelling for each id, since a server may answer `1.0` as `1` and `"\u0061"` as `"a"`.
@@ -131,6 +162,7 @@ fields! {
     struct Params<'a> {
         "name" => name: Raw<'a>,
         "uri" => uri: Raw<'a>,
+        "requestId" => request_id: Raw<'a>,
         "level" => level: Raw<'a>,
         "protocolVersion" => protocol_version: Raw<'a>,
         "clientInfo" => client_info: Object<WirePeer<'a>>,
@@ -149,6 +181,10 @@ fields! {
     struct Meta<'a> {
         "io.modelcontextprotocol/protocolVersion" => version: Raw<'a>,
         "io.modelcontextprotocol/clientInfo" => client: Object<WirePeer<'a>>,
+        "traceparent" => traceparent: Raw<'a>,
+        "tracestate" => tracestate: Raw<'a>,
+        "baggage" => baggage: Raw<'a>,
+        "x-codex-turn-metadata" => turn: Object<Turn<'a>>,
         "openai/session" => openai: Raw<'a>,
         "sessionId" => codex: Raw<'a>,
         "vscode.conversationId" => vscode: Raw<'a>,
@@ -161,6 +197,12 @@ fields! {
     pub(super) struct WirePeer<'a> {
         "name" => name: Raw<'a>,
         "version" => version: Raw<'a>,
+    }
+}
+
+fields! {
+    struct Turn<'a> {
+        "model" => model: Raw<'a>,
     }
 }
 
@@ -180,6 +222,7 @@ impl Params<'_> {
             self.protocol_version,
             self.uri,
             self.level,
+            self.request_id,
             self.arguments.fields.conversation_id,
         ];
         self.meta.present || self.client_info.present || texts.iter().any(|t| t.json().is_some())
@@ -195,6 +238,9 @@ impl Params<'_> {
             host_ids: Vec::new(),
             uri: self.uri.owned(),
             level: self.level.owned(),
+            request_id: RequestId::new(self.request_id),
+            model: meta.turn.fields.model.owned(),
+            trace: [meta.traceparent, meta.tracestate, meta.baggage].map(Raw::owned),
         };
         if method == Some("tools/call") {
             details.conversation_id = self.arguments.fields.conversation_id.owned();

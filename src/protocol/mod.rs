@@ -34,6 +34,7 @@ pub(crate) use answer::{Answer, Verdict};
 pub(crate) use era::declared_version;
 pub use era::{Era, MODERN_PROTOCOL_REVISION, is_modern_era_request};
 pub use handshake::Handshake;
+pub(crate) use handshake::cut;
 pub(crate) use message::{Details, HostKey, Message, Peer, RequestId};
 pub(crate) use origin::AllowedOrigins;
 pub use origin::InvalidOrigin;

@@ -9,6 +9,7 @@ use http::{
 };
 
 use super::{RequestId, headers::JSON};
+use crate::meter;
 
 /// The message of the 404 that tells a client to start over.
 pub const UNKNOWN_SESSION_MESSAGE: &str =
@@ -67,6 +68,23 @@ impl Refusal {
         }
     }
 
+    fn cause(&self) -> &'static str {
+        match self {
+            Self::ForbiddenOrigin => "origin",
+            Self::TooLarge(_) => "too_large",
+            Self::TooSlow(_) => "too_slow",
+            Self::Invalid(_) => "invalid",
+            Self::Unreadable(_) => "unreadable",
+            Self::Compressed => "compressed",
+            Self::ConflictingIds => "conflicting_ids",
+            Self::SessionRequired => "session_required",
+            Self::PostOnly | Self::DeleteIgnored => "method",
+            Self::UnknownSession => "unknown_session",
+            Self::Unavailable { .. } => "unavailable",
+            Self::FactoryFailed => "factory_failed",
+        }
+    }
+
     fn message(&self) -> Cow<'static, str> {
         match self {
             Self::ForbiddenOrigin => "This Origin is not allowed.".into(),
@@ -104,6 +122,7 @@ impl Refusal {
     }
 
     pub(crate) fn response(&self, id: Option<&RequestId>) -> Response<Bytes> {
+        meter::refused(self.cause());
         let mut response = Response::new(Bytes::from(self.json(id)));
         *response.status_mut() = self.status_and_code().0;
         let headers = response.headers_mut();
@@ -126,6 +145,7 @@ impl Refusal {
             Self::Unavailable { .. } => UNAVAILABLE,
             _ => NOT_FOUND,
         };
+        meter::refused(self.cause());
         let mut response = Response::new(Bytes::new());
         let headers = response.headers_mut();
         headers.extend(content_type.map(|value| (CONTENT_TYPE, value.clone())));

@@ -50,6 +50,14 @@ impl Scan {
         }
     }
 
+    pub(crate) fn messages_mut(&mut self) -> &mut [Message] {
+        match self {
+            Self::Single(message) => std::slice::from_mut(message),
+            Self::Batch(messages) => messages,
+            Self::Failed(_) => &mut [],
+        }
+    }
+
     pub(crate) fn error(&self) -> Option<&ScanError> {
         match self {
             Self::Failed(error) => Some(error),

@@ -19,6 +19,7 @@ use super::{
 use crate::{
     body::{ReplayBody, Reply, hold_for_answer},
     inner::{ClientBody, InnerService},
+    meter,
     protocol::{Refusal, Scan, headers::SESSION_ID},
 };
 
@@ -139,5 +140,10 @@ async fn open(
     if let Some(fleet) = &table.policy().fleet {
         (Box::pin(fleet::create(table, fleet, session)).await).map_err(|_| fleet::STORE_DOWN)?;
     }
-    table.admit(session).map_err(|full| full.to_string())
+    table.admit(session).map_err(|full| full.to_string())?;
+    meter::session_opened();
+    for listener in &*table.listeners.read() {
+        listener.opened(session);
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{CloseReason, Session, fleet, pin::Pin, state::Phase, table::Table};
-use crate::{hook::contain, store::StoreError};
+use crate::{hook::contain, meter, store::StoreError};
 
 /// A session that has just left the table. Dropping this drops its data and tells nobody.
 pub(super) struct Remains {
@@ -20,10 +20,14 @@ impl Remains {
 
     /// Tells the user's hook and the inner service that the session has ended.
     pub(super) fn announce(mut self, reason: CloseReason) {
-        if self.was_open
-            && let Some(on_close) = &self.table.policy().on_close
-        {
-            contain("on_close", || on_close(self.session(), reason));
+        if self.was_open {
+            if let Some(on_close) = &self.table.policy().on_close {
+                contain("on_close", || on_close(self.session(), reason));
+            }
+            meter::session_ended(reason.as_str());
+            for listener in &*self.table.listeners.read() {
+                listener.closed(self.session(), reason);
+            }
         }
         if matches!(reason, CloseReason::Deleted | CloseReason::Forgotten) {
             self.pin = None;
@@ -53,6 +57,9 @@ impl Table {
         drop(state);
         (was != Phase::Ended).then(|| {
             self.unlist(session);
+            if was != Phase::Opening {
+                meter::sessions_held(-1.0);
+            }
             Remains {
                 table: Arc::clone(self),
                 data: DropData(session.clone()),

@@ -5,6 +5,8 @@ use std::{pin::Pin, task::Context, time::Duration};
 use bytes::Bytes;
 use tokio::time::{Sleep, sleep};
 
+use crate::body::ends_between_events;
+
 const SILENCE: Duration = Duration::from_secs(15);
 const COMMENT: Bytes = Bytes::from_static(b":\n\n");
 
@@ -30,11 +32,7 @@ impl Heartbeat {
 
     /// Called when the stream has nothing to say.
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Option<Bytes> {
-        let ends_with_blank_line = matches!(
-            self.tail,
-            [_, b'\n', b'\n'] | [_, b'\n' | b'\r', b'\r'] | [b'\n' | b'\r', b'\r', b'\n']
-        );
-        if !ends_with_blank_line {
+        if !ends_between_events(&self.tail) {
             return None;
         }
         let timer = self.timer.get_or_insert_with(|| Box::pin(sleep(SILENCE)));

@@ -61,7 +61,7 @@ mod values;
 pub use body::ResponseBody;
 pub use future::ResponseFuture;
 pub use layer::SessionRoutingLayer;
-pub(crate) use observer::{Observe, Observer};
+pub(crate) use observer::{Listener, Observe, Observer};
 pub use owner::{Claims, KeyDigest, Owner, Principal};
 pub use per_session::PerSession;
 pub use service::SessionRouting;

@@ -3,7 +3,7 @@
 use http::{Method, Response, StatusCode, request::Parts};
 
 use super::{
-    CloseReason, ResponseBody, Session,
+    CloseReason, Observer, ResponseBody, Session,
     entered::Entered,
     exchange::{Exchange, Outcome, take_inner_id},
     fleet::{self, FORWARDED},
@@ -78,6 +78,9 @@ impl<S> Exchange<S> {
             match Box::pin(self.recover::<B>(session, &sent, refused)).await {
                 // The inner service refused it before running it, so it is safe to send again.
                 Recovery::Restored => {
+                    if let Some(Observer(observer)) = response.extensions().get() {
+                        observer.retract();
+                    }
                     response = self
                         .send_on(session, &sent, ReplayBody::<B>::full(again))
                         .await?;

@@ -47,6 +47,20 @@ pub enum CloseReason {
     Shutdown,
 }
 
+impl CloseReason {
+    /// Its name in JSON, such as `expired`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Deleted => "deleted",
+            Self::Expired => "expired",
+            Self::Evicted => "evicted",
+            Self::Ended => "ended",
+            Self::Forgotten => "forgotten",
+            Self::Shutdown => "shutdown",
+        }
+    }
+}
+
 /// Why a session could not be read, changed or ended.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

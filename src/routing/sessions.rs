@@ -1,5 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::join_all;
+
 use super::{CloseReason, Principal, Session, SessionError, fleet, id::SessionId, table::Table};
 use crate::clock::Tick;
 
@@ -62,7 +64,8 @@ impl Sessions {
     /// to finish. Says whether they did.
     ///
     /// Without a store, every session then ends. With one, none does: this replica gives up its
-    /// lease, so that others can take its pinned sessions at once.
+    /// lease, so that others can take its pinned sessions at once. Last, the analytics layer's
+    /// sinks are flushed.
     ///
     /// Keep listening until this returns, since a running call may still need its client's reply.
     /// Then stop gracefully: requests are served until you do.
@@ -77,7 +80,14 @@ impl Sessions {
             }
             None => self.0.close_all(self.0.all(), CloseReason::Shutdown).await,
         }
-        self.0.background.finish().await;
+        let flushes: Vec<_> = self
+            .0
+            .listeners
+            .read()
+            .iter()
+            .map(|l| l.shut_down())
+            .collect();
+        tokio::join!(self.0.background.finish(), join_all(flushes));
         is_drained
     }
 }

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    CloseReason, Handshake, Owner, Principal, Session,
+    CloseReason, Handshake, Listener, Owner, Principal, Session,
     activity::{Activity, Traffic},
     background::Background,
     config::Policy,
@@ -20,7 +20,7 @@ use super::{
     roster::Roster,
     state::Phase,
 };
-use crate::{clock::Tick, expiring::ExpiringMap};
+use crate::{clock::Tick, expiring::ExpiringMap, meter};
 
 /// Locks are taken in this order: `rosters`, a shard of `live`, a session's state.
 #[derive(Default)]
@@ -31,6 +31,7 @@ pub(super) struct Table {
     pub(super) upkeep: Mutex<Option<AbortOnDropHandle<()>>>,
     /// Stored sessions that have come into use, for the keeper to compare with their records.
     pub(super) to_watch: Mutex<Vec<Session>>,
+    pub(super) listeners: RwLock<Vec<Arc<dyn Listener>>>,
     pub(super) traffic: Traffic,
     pub(super) background: Background,
 }
@@ -166,6 +167,7 @@ impl Table {
         })?;
         (self.live()).insert(session.secret().table_key(), session.clone(), now);
         drop(rosters);
+        meter::sessions_held(1.0);
         if is_watched {
             self.to_watch.lock().push(session.clone());
         }
@@ -235,6 +237,7 @@ impl Table {
 
 impl Drop for Table {
     fn drop(&mut self) {
+        meter::sessions_held(-(self.len() as f64));
         self.live().values().map(DropData).for_each(drop);
     }
 }

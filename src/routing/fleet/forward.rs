@@ -18,10 +18,12 @@ use super::{
     relay::{HOME_DIED, Relay},
 };
 use crate::{
+    Internal,
     client::{Client, client},
+    meter,
     protocol::Scan,
     routing::{
-        ResponseBody,
+        Observer, ResponseBody,
         activity::{Activity, Kind},
         exchange::Exchange,
     },
@@ -60,6 +62,10 @@ impl<S> Exchange<S> {
         kind: Kind,
         body: Bytes,
     ) -> Option<Response<ResponseBody<B>>> {
+        // The home could not tell it from a client's.
+        if self.parts.extensions.get::<Internal>().is_some() {
+            return Some(self.unavailable("the session is on another replica"));
+        }
         let request = request(&self.parts, home.replica.url.as_deref()?, body)?;
         let activity = Activity::sessionless(&self.endpoint.table, kind);
         let death = home.death();
@@ -71,6 +77,10 @@ impl<S> Exchange<S> {
             // It may have run, so it is never sent again.
             Some(Err(_)) | None => return Some(self.unavailable(HOME_DIED)),
         };
+        meter::forwarded();
+        if let Some(Observer(observer)) = self.parts.extensions.get() {
+            observer.retract();
+        }
         drop_hop_by_hop(response.headers_mut());
         let scan = self.parts.extensions.get::<Scan>();
         let (parts, body) = response.into_parts();

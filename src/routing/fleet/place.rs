@@ -121,17 +121,18 @@ impl<S> Exchange<S> {
             return Ok(Step::Again);
         }
         // With our address, it is an earlier run of this replica.
-        if peer.replica.url.is_some() && peer.replica.url != me.url {
-            if is_forwarded {
-                return Ok(Step::Done(Placed::Answered(misdirected())));
+        let is_elsewhere = peer.replica.url.is_some() && peer.replica.url != me.url;
+        if is_elsewhere && is_forwarded {
+            return Ok(Step::Done(Placed::Answered(misdirected())));
+        }
+        #[cfg(feature = "forward")]
+        if is_elsewhere
+            && let Some(response) = self.forward(fleet, &peer, visit.kind, body.clone()).await
+        {
+            if response.status() == StatusCode::NOT_FOUND {
+                table.withdraw(&session);
             }
-            #[cfg(feature = "forward")]
-            if let Some(response) = self.forward(fleet, &peer, visit.kind, body.clone()).await {
-                if response.status() == StatusCode::NOT_FOUND {
-                    table.withdraw(&session);
-                }
-                return Ok(Step::Done(Placed::Answered(response)));
-            }
+            return Ok(Step::Done(Placed::Answered(response)));
         }
         // Another replica may have taken it over.
         let stands = refresh(table, &session, asked - super::keeper::TICK).await?;

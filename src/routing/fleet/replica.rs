@@ -50,6 +50,9 @@ impl Fleet {
         let result = timeout(STORE_DEADLINE, call(&*self.store))
             .await
             .unwrap_or_else(late);
+        if result.is_err() {
+            crate::meter::store_failed();
+        }
         match (&result, self.is_down.swap(result.is_err(), Relaxed)) {
             (Err(error), false) => tracing::warn!(%error, "serving only the sessions known here"),
             (Ok(_), true) => tracing::info!("the session store is back"),
