@@ -2,7 +2,7 @@ use super::Event;
 
 /// Where events go. A closure that takes `&Event` is one.
 ///
-/// Each sink runs on a thread of its own, so it may block. If it falls 32,768 events or 32 MiB
+/// Each sink runs on a thread of its own, so it may block. If it falls 32,000 events or 32 MiB
 /// behind, later events are dropped for it alone, and counted. If it panics, it loses that event.
 ///
 /// ```
