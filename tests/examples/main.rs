@@ -7,6 +7,7 @@ mod axum_server;
 mod gateway;
 mod per_session;
 mod quickstart;
+mod replicas;
 mod rmcp_server;
 mod stacked;
 mod tonic_server;
