@@ -31,6 +31,24 @@ pub fn structured_call(bytes: usize) -> Value {
     echo(json!({"text": "rows", "rows": Value::from_iter((0..bytes / 58).map(row))}))
 }
 
+pub fn modern(mut call: Value) -> Value {
+    call["params"]["_meta"] = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": {"name": "bench", "version": "1.0.0"},
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    call
+}
+
+pub fn batch(members: usize) -> Value {
+    let member = |id: usize| {
+        let mut call = small_call();
+        call["id"] = id.into();
+        call
+    };
+    (0..members).map(member).collect()
+}
+
 pub fn bytes(message: &Value) -> Bytes {
     // Static, so that a clone costs what it does for a slice of hyper's buffer.
     Bytes::from_static(message.to_string().leak().as_bytes())

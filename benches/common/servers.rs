@@ -48,6 +48,19 @@ pub async fn handler(Json(message): Json<Value>) -> Response {
     }
 }
 
+/// The same, but a result comes as an event stream of unknown length.
+pub async fn event_handler(Json(message): Json<Value>) -> Response {
+    let Some(answer) = answer(&message) else {
+        return StatusCode::ACCEPTED.into_response();
+    };
+    let events = futures_util::stream::iter([Ok::<_, Infallible>(format!("data: {answer}\n\n"))]);
+    (
+        [("content-type", "text/event-stream")],
+        Body::from_stream(events),
+    )
+        .into_response()
+}
+
 pub fn bare() -> Router {
     Router::new().route("/mcp", post(handler))
 }

@@ -35,7 +35,7 @@ impl Handshakes {
     }
 
     pub(super) fn recall(&self, inner_id: &[u8]) -> Option<Handshake> {
-        (self.0).get(&Self::key(inner_id), |(facts, _)| Some(facts.clone()))
+        (self.0).get(&Self::key(inner_id), |(facts, _)| facts.clone())
     }
 
     /// Forgets a session, and gives its age.

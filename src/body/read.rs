@@ -1,4 +1,5 @@
 use std::{
+    fmt::Display,
     future::poll_fn,
     pin::Pin,
     task::{Context, Poll, ready},
@@ -6,19 +7,23 @@ use std::{
 };
 
 use bytes::{Buf, Bytes};
+use futures_util::StreamExt;
 use http::HeaderMap;
 use http_body::Body;
-use tokio::time::timeout;
+use http_body_util::BodyExt;
+use tokio::{task::yield_now, time::timeout};
 
 use super::{
     ReplayBody,
     gather::Gather,
     replay::{Tail, poll_bytes},
 };
-use crate::protocol::{BOM, headers::correct_length};
+use crate::protocol::{BOM, Refusal, headers::correct_length};
 
 /// An upload that takes longer than this is waiting on the network, not on the scheduler.
 const SLOW: Duration = Duration::from_millis(50);
+
+const LINGER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -53,11 +58,29 @@ pub(crate) struct Read<B: Body> {
 }
 
 impl<B: Body> Read<B> {
-    pub(crate) fn error(&self) -> Option<&B::Error> {
-        match self.tail.as_deref()? {
-            Tail::Error(error) => Some(error),
+    /// Why a request that was read within `limits` cannot be served, if it cannot.
+    pub(crate) fn refusal(&self, limits: Limits) -> Option<Refusal>
+    where
+        B::Error: Display,
+    {
+        match (self.stop, self.tail.as_deref()) {
+            (Stop::TooLarge, _) => Some(Refusal::TooLarge(limits.bytes)),
+            (Stop::TooSlow, _) => Some(Refusal::TooSlow(limits.time)),
+            (_, Some(Tail::Error(error))) => {
+                Some(Refusal::Unreadable(format!("the body broke off: {error}")))
+            }
             _ => None,
         }
+    }
+
+    /// Reads on, for a while, through a body that was too large. Many clients read no response
+    /// until they have sent all, and would otherwise see only a broken pipe.
+    pub(crate) fn discard(self) -> Option<impl Future<Output = ()>> {
+        let rest = ReplayBody::read(Bytes::new(), self.tail).into_data_stream();
+        let discard = rest
+            .take_while(|frame| std::future::ready(frame.is_ok()))
+            .for_each(|_| yield_now());
+        (self.stop == Stop::TooLarge).then(|| async { _ = timeout(LINGER, discard).await })
     }
 
     pub(crate) fn into_body(self) -> ReplayBody<B> {

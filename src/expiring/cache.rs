@@ -39,18 +39,24 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
         }
     }
 
-    /// Reads an entry. Its expiry slides only if `read` finds what it wants.
-    pub(crate) fn get<Q, T>(&self, key: &Q, read: impl FnOnce(&V) -> Option<T>) -> Option<T>
+    pub(crate) fn len(&self) -> usize {
+        self.map.len()
+    }
+
+    /// Reads an entry, which slides its expiry. An expired one is removed instead.
+    pub(crate) fn get<Q, T>(&self, key: &Q, read: impl FnOnce(&V) -> T) -> Option<T>
     where
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
         let now = Tick::now();
         let live = self.map.with(key, |entry| {
-            (entry.deadline > now)
-                .then(|| read(&entry.value).inspect(|_| entry.deadline = now + self.ttl))
+            (entry.deadline > now).then(|| {
+                entry.deadline = now + self.ttl;
+                read(&entry.value)
+            })
         })?;
-        live.unwrap_or_else(|| {
+        live.or_else(|| {
             self.map.remove_if(key, |entry| entry.deadline <= now);
             None
         })
@@ -58,8 +64,7 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
 
     /// Inserts an entry, sweeps expired ones, and at the capacity evicts the least recently read.
     pub(crate) fn insert(&self, key: K, value: V) {
-        let now = Tick::now();
-        self.sweep(now);
+        let now = self.sweep();
         let deadline = now + self.ttl;
         self.map
             .insert(key.clone(), Sliding { value, deadline }, now);
@@ -75,19 +80,23 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
         self.map.remove_if(key, |_| true).map(|entry| entry.value)
     }
 
-    fn sweep(&self, now: Tick) {
+    /// Removes some of what has expired, if that is due, and says what time it is.
+    pub(crate) fn sweep(&self) -> Tick {
+        let now = Tick::now();
         if let Some(mut next) = self.next_sweep.try_lock()
             && *next <= now
             && self.map.sweep(now).nth(SWEEP_BATCHES).is_none()
         {
             *next = now + SWEEP_INTERVAL.min(self.ttl);
         }
+        now
     }
 }
 
-impl<K, V> fmt::Debug for Cache<K, V> {
+impl<K: Clone + Hash + Ord, V> fmt::Debug for Cache<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cache")
+            .field("len", &self.len())
             .field("ttl", &self.ttl)
             .field("capacity", &self.capacity)
             .finish_non_exhaustive()

@@ -68,6 +68,10 @@ impl Refusal {
         }
     }
 
+    pub(crate) fn status(&self) -> StatusCode {
+        self.status_and_code().0
+    }
+
     fn cause(&self) -> &'static str {
         match self {
             Self::ForbiddenOrigin => "origin",
@@ -85,7 +89,7 @@ impl Refusal {
         }
     }
 
-    fn message(&self) -> Cow<'static, str> {
+    pub(crate) fn message(&self) -> Cow<'static, str> {
         match self {
             Self::ForbiddenOrigin => "This Origin is not allowed.".into(),
             Self::TooLarge(limit) => {
@@ -124,7 +128,7 @@ impl Refusal {
     pub(crate) fn response(&self, id: Option<&RequestId>) -> Response<Bytes> {
         meter::refused(self.cause());
         let mut response = Response::new(Bytes::from(self.json(id)));
-        *response.status_mut() = self.status_and_code().0;
+        *response.status_mut() = self.status();
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, JSON);
         let (name, value) = match self {

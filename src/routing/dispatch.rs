@@ -1,11 +1,8 @@
 //! The routing table, top to bottom: gathering each row's facts and acting on the match.
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use futures_util::StreamExt;
 use http::Method;
-use http_body::Body;
-use http_body_util::BodyExt;
 
 use super::{
     activity::Kind,
@@ -16,16 +13,13 @@ use super::{
     resume::relay,
 };
 use crate::{
-    body::{Limits, Read, ReplayBody, Stop, read_request},
+    body::{ReplayBody, read_request},
     inner::{ClientBody, InnerService},
     protocol::{
         Facts, Refusal, Route, Scan,
         headers::{self, SessionHeader},
     },
 };
-
-/// How long we go on reading a body that we refused as too large.
-const LINGER: Duration = Duration::from_secs(5);
 
 impl<S> Exchange<S> {
     /// The rare routes are boxed, and this is no `async fn`, which would hold `self` twice: the
@@ -50,8 +44,10 @@ impl<S> Exchange<S> {
                 Method::POST => {
                     let limits = rules.body;
                     let mut read = read_request(body, limits, || self.inner.release()).await;
-                    if let Some(refusal) = unread_refusal(&read, limits) {
-                        self.linger(read);
+                    if let Some(refusal) = read.refusal(limits) {
+                        if let Some(discard) = read.discard() {
+                            self.endpoint.table.background.run_now(discard);
+                        }
                         return Ok(self.refuse(&refusal));
                     }
                     read.drop_bom(&mut self.parts.headers);
@@ -134,26 +130,5 @@ impl<S> Exchange<S> {
                 None => Ok(None),
             },
         }
-    }
-
-    /// Many clients read no response until they have sent all, and would see only a broken pipe.
-    fn linger<B: ClientBody>(&self, mut read: Read<B>) {
-        if read.stop == Stop::TooLarge {
-            read.data = Default::default();
-            let rest = read.into_body().into_data_stream();
-            let discard = rest.take_while(|frame| std::future::ready(frame.is_ok()));
-            let discard = discard.for_each(|_| tokio::task::yield_now());
-            let background = &self.endpoint.table.background;
-            background.run_now(async { _ = tokio::time::timeout(LINGER, discard).await });
-        }
-    }
-}
-
-fn unread_refusal<B: Body<Error: Display>>(read: &Read<B>, limits: Limits) -> Option<Refusal> {
-    match (read.stop, read.error()) {
-        (Stop::TooLarge, _) => Some(Refusal::TooLarge(limits.bytes)),
-        (Stop::TooSlow, _) => Some(Refusal::TooSlow(limits.time)),
-        (_, Some(error)) => Some(Refusal::Unreadable(format!("the body broke off: {error}"))),
-        _ => None,
     }
 }

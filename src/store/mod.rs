@@ -41,6 +41,7 @@ mod url;
 pub use self::redis::RedisStore;
 pub use memory::MemoryStore;
 pub use record::{Expiry, Head, Key, Kind, Record, Removal, Tag, Touch};
+pub(crate) use session_store::in_time;
 pub use session_store::{DEFAULT_MAX_RECORDS, LINGER, SessionStore, StoreError, StoreFuture};
 #[cfg(feature = "postgres")]
 pub use sql::PostgresStore;

@@ -3,6 +3,7 @@ use std::{error::Error, pin::Pin, sync::Arc, time::Duration};
 use bytes::Bytes;
 
 use super::{Expiry, Head, Key, Record, Removal, Tag, Touch};
+use crate::seal::SealError;
 
 /// How long an expired record stays for [`Removal::Expired`] to find, so that exactly one replica
 /// learns that it was the one to end the session.
@@ -21,6 +22,21 @@ impl StoreError {
     pub fn new(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self(cause.into())
     }
+}
+
+impl From<SealError> for StoreError {
+    fn from(error: SealError) -> Self {
+        Self::new(error)
+    }
+}
+
+/// Gives one call to a store its deadline.
+pub(crate) async fn in_time<T>(call: StoreFuture<'_, T>) -> Result<T, StoreError> {
+    const DEADLINE: Duration = Duration::from_millis(1500);
+    let late = |_| Err(StoreError::new(format!("no answer within {DEADLINE:?}")));
+    tokio::time::timeout(DEADLINE, call)
+        .await
+        .unwrap_or_else(late)
 }
 
 /// What a store's methods return.

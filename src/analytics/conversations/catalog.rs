@@ -65,13 +65,11 @@ impl Catalogs {
             principal.as_bytes(),
             target.as_bytes(),
         ]);
-        self.0
-            .get(&caller, |known| Some(Arc::clone(known)))
-            .unwrap_or_else(|| {
-                let catalog = Arc::default();
-                self.0.insert(caller, Arc::clone(&catalog));
-                catalog
-            })
+        self.0.get(&caller, Arc::clone).unwrap_or_else(|| {
+            let catalog = Arc::default();
+            self.0.insert(caller, Arc::clone(&catalog));
+            catalog
+        })
     }
 }
 

@@ -12,15 +12,8 @@ use super::{
 use crate::{
     clock::Tick,
     routing::{Session, id::SessionId, pin::Pin, state::State, table::Table, values::Values},
-    seal::SealError,
     store::{Record, StoreError, Touch},
 };
-
-impl From<SealError> for StoreError {
-    fn from(error: SealError) -> Self {
-        Self::new(error)
-    }
-}
 
 pub(super) fn me(table: &Table, fleet: &Fleet) -> Replica {
     Replica {

@@ -3,15 +3,10 @@
 use std::{
     fmt,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
 };
 
-use tokio::time::timeout;
-
 use super::membership::Membership;
-use crate::store::{SessionStore, StoreError, StoreFuture};
-
-const STORE_DEADLINE: Duration = Duration::from_millis(1500);
+use crate::store::{SessionStore, StoreError, StoreFuture, in_time};
 
 pub(in crate::routing) struct Fleet {
     store: Box<dyn SessionStore>,
@@ -42,14 +37,7 @@ impl Fleet {
         &'a self,
         call: impl FnOnce(&'a dyn SessionStore) -> StoreFuture<'a, T>,
     ) -> Result<T, StoreError> {
-        let late = |_| {
-            Err(StoreError::new(format!(
-                "no answer within {STORE_DEADLINE:?}"
-            )))
-        };
-        let result = timeout(STORE_DEADLINE, call(&*self.store))
-            .await
-            .unwrap_or_else(late);
+        let result = in_time(call(&*self.store)).await;
         if result.is_err() {
             crate::meter::store_failed();
         }
