@@ -32,7 +32,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 // Each group imports only from the groups above it.
-#[cfg(feature = "forward")]
+#[cfg(any(feature = "forward", feature = "posthog"))]
 mod client;
 mod clock;
 mod expiring;
@@ -59,7 +59,7 @@ pub use analytics::{
     AnalyticsLayer, SessionInfo, derive_session_id_from_conversation,
     derive_session_id_from_mcp_session, get_session_id, get_session_info, new_session_id,
 };
-#[cfg(feature = "forward")]
+#[cfg(any(feature = "forward", feature = "posthog"))]
 pub use client::InvalidUrl;
 #[cfg(feature = "axum")]
 pub use extract::MissingExtension;

@@ -42,6 +42,7 @@ mod info;
 mod layer;
 mod outside;
 mod service;
+pub mod sinks;
 mod stdio;
 mod tap;
 mod token;

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod client;
+pub mod collector;
 pub mod databases;
 pub mod example;
 pub mod harness;
