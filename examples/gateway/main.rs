@@ -3,9 +3,11 @@
 //! `cargo run --example gateway -- --upstream http://127.0.0.1:3000/mcp`
 //!
 //! Clients connect to `/mcp`. The upstream gets each request's `SessionInfo` in the
-//! `x-mcp-session-info` header, as unpadded base64url JSON.
+//! `x-mcp-session-info` header, as unpadded base64url JSON. Each message yields a line of JSON
+//! on stdout.
 
 mod headers;
+mod lines;
 mod options;
 mod proxy;
 mod serve;
@@ -17,14 +19,14 @@ use std::io::{IsTerminal, stderr};
 use axum::handler::Handler;
 use axum::{Router, middleware};
 use clap::Parser;
+use mcp_sessions::AnalyticsLayer;
 use tower::{BoxError, Layer};
 use tracing_subscriber::EnvFilter;
 
 use crate::options::Options;
 use crate::proxy::Proxy;
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+fn main() -> Result<(), BoxError> {
     let options = Options::parse();
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into()))
@@ -32,8 +34,24 @@ async fn main() -> Result<(), BoxError> {
         .with_writer(stderr)
         .init();
 
+    let analytics = options.analytics()?;
+    // The end of its runtime cuts off the calls still open, so they too yield their events.
+    let served = run(options, &analytics);
+    flush(&analytics);
+    served
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn flush(analytics: &AnalyticsLayer) {
+    if !analytics.flush().await {
+        tracing::warn!("some events were not delivered");
+    }
+}
+
+#[tokio::main]
+async fn run(options: Options, analytics: &AnalyticsLayer) -> Result<(), BoxError> {
     let proxy = proxy::forward.with_state(Proxy::new(&options));
-    let mcp = options.analytics().layer(proxy);
+    let mcp = analytics.layer(proxy);
 
     // `nest_service` strips `/mcp`, so the proxy sees only the part of the path below it.
     let routing = options.routing()?;

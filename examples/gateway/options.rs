@@ -7,7 +7,7 @@ use http::HeaderName;
 use mcp_sessions::{AnalyticsLayer, SessionRoutingLayer, store};
 use tower::BoxError;
 
-use crate::upstream::Upstream;
+use crate::{lines, upstream::Upstream};
 
 /// Gives any MCP server sessions and analytics. Serves /mcp and below.
 #[derive(clap::Parser)]
@@ -60,6 +60,22 @@ pub struct Options {
     /// Run the analytics layer alone, leaving sessions and Origin checks to the upstream
     #[arg(long, conflicts_with_all = ["store", "restore"])]
     pub no_routing: bool,
+
+    /// Give tools a conversation_id argument, to group the calls that have no session
+    #[arg(long)]
+    conversations: bool,
+
+    /// Give tools a context argument, in which the model says why it calls them
+    #[arg(long)]
+    intent: bool,
+
+    /// Also send events to PostHog, such as `https://us.i.posthog.com`
+    #[arg(long, value_name = "URL", requires = "posthog_key")]
+    posthog_host: Option<String>,
+
+    /// The PostHog project's API key
+    #[arg(long, value_name = "KEY", requires = "posthog_host")]
+    posthog_key: Option<String>,
 }
 
 impl Options {
@@ -95,12 +111,36 @@ impl Options {
         Ok(Some(layer))
     }
 
-    pub fn analytics(&self) -> AnalyticsLayer {
-        match self.max_body {
-            Some(bytes) => AnalyticsLayer::new().max_body(bytes.get()),
-            None => AnalyticsLayer::new(),
+    pub fn analytics(&self) -> Result<AnalyticsLayer, BoxError> {
+        let mut layer = AnalyticsLayer::new().sink(lines::print);
+        if let Some(bytes) = self.max_body {
+            layer = layer.max_body(bytes.get());
         }
+        if let Some(timeout) = self.body_timeout {
+            layer = layer.body_timeout(timeout);
+        }
+        if self.conversations {
+            layer = layer.conversations();
+        }
+        if self.intent {
+            layer = layer.intent();
+        }
+        if let (Some(host), Some(key)) = (&self.posthog_host, &self.posthog_key) {
+            layer =
+                posthog(layer, host, key).map_err(|error| format!("--posthog-host: {error}"))?;
+        }
+        Ok(layer)
     }
+}
+
+#[cfg(feature = "posthog")]
+fn posthog(layer: AnalyticsLayer, host: &str, key: &str) -> Result<AnalyticsLayer, BoxError> {
+    Ok(layer.sink(mcp_sessions::analytics::sinks::PostHogSink::new(host, key)?))
+}
+
+#[cfg(not(feature = "posthog"))]
+fn posthog(_: AnalyticsLayer, _: &str, _: &str) -> Result<AnalyticsLayer, BoxError> {
+    Err("this gateway was built without the `posthog` feature".into())
 }
 
 #[cfg(feature = "forward")]

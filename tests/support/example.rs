@@ -10,7 +10,15 @@ use super::process::Process;
 
 /// Each example's executable. `cargo test --test NAME` builds none, so cargo is asked here.
 static EXECUTABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
-    let build = std::process::Command::new(env!("CARGO"))
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    // Cargo sets these for a test. Build scripts watch them, and would have everything rebuilt.
+    let variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    for name in
+        variables.filter(|n| n.starts_with("CARGO_PKG_") || n.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    let build = cargo
         .args(["build", "--examples", "--all-features"])
         .arg("--message-format=json-render-diagnostics")
         .current_dir(env!("CARGO_MANIFEST_DIR"))
@@ -28,8 +36,12 @@ static EXECUTABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
         .collect()
 });
 
+pub fn command(name: &str) -> Command {
+    Command::new(&EXECUTABLES[name])
+}
+
 pub fn spawn(name: &str, args: &[&str]) -> Process {
-    Process::spawn(Command::new(&EXECUTABLES[name]).args(args))
+    Process::spawn(command(name).args(args))
 }
 
 /// Runs an example to its end, and fails unless it prints each of `expected`, in order.
@@ -60,6 +72,13 @@ impl Example {
         Self::start(name, &["127.0.0.1:0"]).await
     }
 
+    /// Like `server`, with only these variables, so that none of the test's can redirect it.
+    pub async fn server_with_env(name: &str, variables: &[(&str, &str)]) -> Self {
+        let mut command = command(name);
+        command.env_clear().envs(variables.iter().copied());
+        Self::listening(Process::spawn(command.arg("127.0.0.1:0"))).await
+    }
+
     pub async fn gateway(upstream: &str, flags: &[&str]) -> Self {
         Self::gateway_at("127.0.0.1:0", upstream, flags).await
     }
@@ -70,7 +89,19 @@ impl Example {
     }
 
     pub async fn start(name: &str, args: &[&str]) -> Self {
-        let process = spawn(name, args);
+        Self::listening(spawn(name, args)).await
+    }
+
+    /// Sends a signal, waits for a clean exit, and returns the JSON lines of stdout.
+    pub async fn stop(mut self, signal: &str) -> Vec<Value> {
+        self.process.signal(signal).await;
+        assert!(self.process.wait().await.success());
+        let stdout = self.process.stdout.text();
+        let parse = |line| serde_json::from_str(line).unwrap();
+        stdout.lines().map(parse).collect()
+    }
+
+    async fn listening(process: Process) -> Self {
         let base = process.stderr.after("listening on ").await;
         let url = format!("{base}/mcp");
         Self { process, base, url }

@@ -86,6 +86,18 @@ pub async fn run_clients(url: &str, stateful: bool) -> Vec<Report> {
     reports
 }
 
+/// The TypeScript client cancels a call to `slow`, and then calls `echo`.
+pub async fn cancel_a_call(url: &str) {
+    run_alone("script", &["cancel", url]).await;
+}
+
+/// Microseconds for a call in process on the TypeScript SDK: bare, and with `@posthog/mcp`.
+pub async fn posthog_overhead() -> (f64, f64) {
+    let stdout = run_alone("script", &["posthog-overhead"]).await;
+    let times: HashMap<String, f64> = serde_json::from_str(&stdout).unwrap();
+    (times["bare_us"], times["instrumented_us"])
+}
+
 /// Runs the conformance suite. For each `scenario check-id` that passed, says how often it did.
 pub async fn conformance_passes(url: &str, revision: &str) -> BTreeMap<String, usize> {
     let stdout = run_alone("conformance", &[url, revision]).await;

@@ -1,5 +1,6 @@
 //! The gateway's own behaviour. `tests/interop` runs real clients through it.
 
+mod events;
 mod flags;
 mod mirror;
 mod proxying;
