@@ -74,7 +74,9 @@ async fn costs(name: &str, store: &Store, stored: &[HeaderValue]) {
         tag: [0; 32],
     };
     let [trip, first, open] = race([
-        Contender::new(async move || assert!(store.load(absent, Touch::Peek).await.unwrap().is_none())),
+        Contender::new(async move || {
+            assert!(store.load(absent, Touch::Peek).await.unwrap().is_none())
+        }),
         stranger.calling(&call).await,
         Client::new(replica(SessionRoutingLayer::new(), store)).opening(),
     ])

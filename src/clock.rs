@@ -25,6 +25,7 @@ impl Tick {
     }
 }
 
+#[inline]
 fn nanos(duration: Duration) -> i64 {
     i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)
 }
@@ -32,6 +33,7 @@ fn nanos(duration: Duration) -> i64 {
 impl Add<Duration> for Tick {
     type Output = Self;
 
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(nanos(duration)))
     }

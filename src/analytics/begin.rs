@@ -19,7 +19,7 @@ impl Config {
         parts: &Parts,
         scan: Option<&Scan>,
         info: &SessionInfo,
-    ) -> Option<Watch> {
+    ) -> Option<Box<Watch>> {
         let reporter = self.reporter()?;
         let session = parts.extensions.get::<Session>();
         if let Some(session) = session {
@@ -27,7 +27,7 @@ impl Config {
         }
         let scan = scan.filter(|_| parts.extensions.get::<Internal>().is_none())?;
 
-        let carried = session.map(|session| session.id().as_bytes());
+        let carried = session.map(Session::id_bytes);
         let carried = carried.or_else(|| SessionHeader::of(&parts.headers).id());
         let scope =
             (carried.or(self.single_client.as_ref().map(|_| &[][..]))).map(|id| reporter.scope(id));
@@ -43,7 +43,7 @@ impl Config {
                 let info = self.describe_member(parts, scan, index, info);
                 Call::new(&reporter.outlets, member, info, Transport::http(parts))
             });
-        Watch::new(reporter, calls, matches!(scan, Scan::Batch(_)), scope)
+        Watch::new(reporter, calls, matches!(scan, Scan::Batch(_)), scope).map(Box::new)
     }
 
     /// Each member of a batch can name a conversation or a client of its own.

@@ -21,7 +21,7 @@ pin_project! {
     pub struct ResponseBody<B: Body> {
         #[pin]
         body: ReplayBody<B>,
-        watch: Option<Watch>,
+        watch: Option<Box<Watch>>,
         editing: Option<Box<Editing<B>>>,
     }
 }
@@ -35,7 +35,7 @@ enum Editing<B: Body> {
 impl<B: Body> ResponseBody<B> {
     pub(super) fn new(
         body: ReplayBody<B>,
-        mut watch: Option<Watch>,
+        mut watch: Option<Box<Watch>>,
         rewriter: Option<Rewriter>,
     ) -> Self {
         // Such a body is never polled, and that is no sign of a client that left.

@@ -1,8 +1,9 @@
 //! Deriving a [`SessionInfo`] from a message and from what its transport knows.
 
 use super::{
-    Era, Identity, SessionInfo, Source, derive_session_id_from_conversation,
-    derive_session_id_from_mcp_session, hosts, ids::parse_handle, token::Token,
+    Era, Identity, SessionInfo, Source, hosts,
+    ids::{Id, parse_handle},
+    token::Token,
 };
 use crate::{
     Session,
@@ -13,7 +14,7 @@ use crate::{
 #[derive(Clone, Default)]
 pub(super) struct Caller<'a> {
     /// The analytics id of the session that the request carries or opens.
-    pub(super) session_id: Option<String>,
+    pub(super) session_id: Option<Id>,
     pub(super) facts: Handshake,
     pub(super) version_header: Option<&'a str>,
     pub(super) user_agent: Option<&'a [u8]>,
@@ -23,7 +24,7 @@ pub(super) struct Caller<'a> {
 impl Caller<'_> {
     pub(super) fn of_session(session: &Session) -> Self {
         Self {
-            session_id: Some(derive_session_id_from_mcp_session(session.id())),
+            session_id: Some(Id::derive_from_ascii(session.id_bytes())),
             facts: session.handshake(),
             version_header: None,
             user_agent: None,
@@ -36,14 +37,14 @@ impl Caller<'_> {
     pub(super) fn carry(&mut self, id: &str, recall: impl FnOnce() -> Option<Handshake>) {
         self.facts = recall().unwrap_or_default();
         self.session_id = Some(match Token::decode(id) {
-            None => derive_session_id_from_mcp_session(id),
+            None => Id::derive(&[id]),
             Some(token) => {
                 self.facts.learn_version(token.protocol_version.as_deref());
                 self.facts.learn_client(&Peer {
                     name: token.client_name,
                     version: token.client_version,
                 });
-                token.session_id
+                Id::verbatim(&token.session_id)
             }
         });
     }
@@ -51,7 +52,7 @@ impl Caller<'_> {
     pub(super) fn describe(
         mut self,
         message: Option<&Message>,
-        generate: impl FnOnce() -> String,
+        generate: impl FnOnce() -> Id,
     ) -> SessionInfo {
         let version = declared_version(message, self.version_header);
         let era = Era::of_version(version);
@@ -73,10 +74,7 @@ impl Caller<'_> {
             hosts::session_id(details, self.user_agent.unwrap_or_default(), client_name)
         };
         let (source, session_id) = if let Some(handle) = &conversation_id {
-            (
-                Source::Conversation,
-                derive_session_id_from_conversation(handle),
-            )
+            (Source::Conversation, Id::derive(&[handle]))
         } else if let Some(id) = of_host() {
             (Source::Host, id)
         } else if let Some(id) = self.session_id {

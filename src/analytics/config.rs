@@ -10,7 +10,7 @@ use super::{
     conversations::{Catalogs, Injection},
     events::{Outlets, Reporter},
     handshake::Handshakes,
-    new_session_id,
+    ids::Id,
 };
 use crate::{
     Principal, Session,
@@ -40,6 +40,7 @@ pub(super) struct Config {
 
 impl Config {
     /// `None` if there is no sink.
+    #[inline]
     pub(super) fn reporter(&self) -> Option<&Arc<Reporter>> {
         let start = || Reporter::start(&self.outlets, self.identify.is_none());
         self.reporter.get_or_init(start).as_ref()
@@ -52,19 +53,19 @@ impl Config {
             None => self.unrouted_caller(parts, message),
         };
         caller.version_header = headers::text(&parts.headers, &PROTOCOL_VERSION);
-        caller.user_agent = parts.headers.get(USER_AGENT).map(|agent| agent.as_bytes());
+        if message.is_some_and(|message| !message.details().host_ids.is_empty()) {
+            caller.user_agent = parts.headers.get(USER_AGENT).map(|agent| agent.as_bytes());
+        }
         caller.user = self.user(parts);
         let own = self.single_client.as_deref();
-        caller.describe(message, || {
-            own.map_or_else(new_session_id, Connection::own_id)
-        })
+        caller.describe(message, || own.map_or_else(Id::new, Connection::own_id))
     }
 
     fn unrouted_caller(&self, parts: &Parts, message: Option<&Message>) -> Caller<'static> {
         let mut caller = Caller::default();
         if message.is_some_and(|message| message.is("initialize")) {
             // This becomes the token's `sid`.
-            caller.session_id = Some(new_session_id());
+            caller.session_id = Some(Id::new());
         } else if let Some(id) = SessionHeader::of(&parts.headers).id() {
             caller.carry(&String::from_utf8_lossy(id), || self.handshakes.recall(id));
         }

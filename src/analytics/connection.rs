@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::{SessionInfo, caller::Caller, new_session_id};
+use super::{SessionInfo, caller::Caller, ids::Id};
 use crate::{
     clock::Tick,
     protocol::{Handshake, Message, Scan},
@@ -16,7 +16,7 @@ const RENEW_AFTER: Duration = Duration::from_secs(30 * 60);
 /// renewed after 30 idle minutes.
 #[derive(Debug, Default)]
 pub struct Connection {
-    own_id: Mutex<Option<(String, Tick)>>,
+    own_id: Mutex<Option<(Id, Tick)>>,
     pub(super) handshake: Mutex<Handshake>,
 }
 
@@ -26,11 +26,11 @@ impl Connection {
         Self::default()
     }
 
-    pub(super) fn own_id(&self) -> String {
+    pub(super) fn own_id(&self) -> Id {
         let now = Tick::now();
         let mut own = self.own_id.lock();
         own.take_if(|(_, last_used)| now - *last_used >= RENEW_AFTER);
-        let (id, last_used) = own.get_or_insert_with(|| (new_session_id(), now));
+        let (id, last_used) = own.get_or_insert_with(|| (Id::new(), now));
         *last_used = now;
         id.clone()
     }
@@ -86,5 +86,7 @@ pub fn get_session_id(
     transport_id: Option<&str>,
     message: &[u8],
 ) -> String {
-    get_session_info(connection, transport_id, message).session_id
+    get_session_info(connection, transport_id, message)
+        .session_id()
+        .to_owned()
 }

@@ -69,7 +69,8 @@ impl Handshakes {
                 // The token cuts the client's facts by a rule of its own.
                 let client = &initialize.details().client;
                 let (name, version) = (client.name.as_deref(), client.version.as_deref());
-                let token = Token::new(&info.session_id, [name, version, info.protocol_version()])?;
+                let token =
+                    Token::new(info.session_id(), [name, version, info.protocol_version()])?;
                 response.insert(&SESSION_ID, HeaderValue::try_from(token.encode()?).ok()?);
             }
         }

@@ -1,6 +1,6 @@
 //! Chat hosts that name their own conversations in `_meta`.
 
-use super::ids::{derive, parse_uuid};
+use super::ids::{Id, parse_uuid};
 use crate::protocol::{Details, HostKey, headers::after_prefix};
 
 struct Host {
@@ -63,19 +63,15 @@ pub(super) fn takes_no_handle(user_agent: &[u8]) -> bool {
 }
 
 /// The session id of the host's conversation, if a known host sent a well-formed one.
-pub(super) fn session_id(
-    details: &Details,
-    user_agent: &[u8],
-    client_name: &str,
-) -> Option<String> {
+pub(super) fn session_id(details: &Details, user_agent: &[u8], client_name: &str) -> Option<Id> {
     let host = HOSTS
         .iter()
         .find(|host| host.matches(user_agent, client_name))?;
     let (key, value) = details.host_ids.iter().find(|(key, _)| *key == host.key)?;
     if host.sends_uuid {
         let uuid = parse_uuid(value).filter(|uuid| !uuid.is_nil())?;
-        return Some(derive(&[key.as_str(), ":", &uuid.to_string()]));
+        return Some(Id::derive(&[key.as_str(), ":", &uuid.to_string()]));
     }
     let is_text = value.len() <= 128 && value.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-    is_text.then(|| derive(&[key.as_str(), ":", value]))
+    is_text.then(|| Id::derive(&[key.as_str(), ":", value]))
 }

@@ -1,10 +1,70 @@
 //! PostHog's session ids.
 
-use std::time::SystemTime;
+use std::{fmt, time::SystemTime};
 
+use serde::{Serialize, Serializer};
+use smallvec::SmallVec;
 use uuid::{Uuid, Variant};
 
 const PREFIX: &str = "ses_";
+
+/// An analytics id. Those that we make fit inline, which saves each request an allocation.
+#[derive(PartialEq)]
+pub(super) struct Id(SmallVec<[u8; 40]>);
+
+/// A copy, where the derived one would go byte by byte.
+impl Clone for Id {
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
+
+impl Id {
+    pub(super) fn new() -> Self {
+        Self::prefixed(
+            new_uuid()
+                .hyphenated()
+                .encode_lower(&mut Uuid::encode_buffer()),
+        )
+    }
+
+    /// The id of `pieces` joined.
+    pub(super) fn derive(pieces: &[&str]) -> Self {
+        let units = pieces.iter().flat_map(|piece| piece.encode_utf16());
+        Lanes::SEED.feed(units).id()
+    }
+
+    /// The same for ASCII, whose bytes are its UTF-16 units.
+    pub(super) fn derive_from_ascii(text: &[u8]) -> Self {
+        Lanes::SEED.feed(text.iter().copied()).id()
+    }
+
+    pub(super) fn verbatim(text: &str) -> Self {
+        Self(text.as_bytes().into())
+    }
+
+    fn prefixed(text: &str) -> Self {
+        let mut id = Self::verbatim(PREFIX);
+        id.0.extend_from_slice(text.as_bytes());
+        id
+    }
+
+    pub(super) fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+impl Serialize for Id {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
 
 /// The analytics id for an `Mcp-Session-Id`.
 ///
@@ -15,18 +75,17 @@ const PREFIX: &str = "ses_";
 /// assert_eq!(id, "ses_0541574b91af2a6c126301d3a7dcb510");
 /// ```
 pub fn derive_session_id_from_mcp_session(mcp_session_id: &str) -> String {
-    derive(&[mcp_session_id])
+    Id::derive(&[mcp_session_id]).as_str().to_owned()
 }
 
 /// The analytics id for a conversation handle, which is hashed as it is given.
 pub fn derive_session_id_from_conversation(conversation_id: &str) -> String {
-    derive(&[conversation_id])
+    Id::derive(&[conversation_id]).as_str().to_owned()
 }
 
 /// A fresh analytics id: `ses_` and a UUIDv7.
 pub fn new_session_id() -> String {
-    let mut text = Uuid::encode_buffer();
-    [PREFIX, new_uuid().hyphenated().encode_lower(&mut text)].concat()
+    Id::new().as_str().to_owned()
 }
 
 pub(super) fn new_uuid() -> Uuid {
@@ -37,17 +96,6 @@ pub(super) fn new_uuid() -> Uuid {
     uuid::Builder::from_unix_timestamp_millis(millis as u64, &rand::random()).into_uuid()
 }
 
-/// The id of `pieces` joined: their digest, then the digest of them and a salt.
-pub(super) fn derive(pieces: &[&str]) -> String {
-    let plain = pieces
-        .iter()
-        .fold(Lanes::SEED, |lanes, piece| lanes.feed(piece));
-    let id = u128::from(plain.digest()) << 64 | u128::from(plain.feed("::salt").digest());
-    let mut text = Uuid::encode_buffer();
-    // A UUID's simple form is 32 hex digits.
-    [PREFIX, Uuid::from_u128(id).simple().encode_lower(&mut text)].concat()
-}
-
 /// Two 32-bit hashes in the manner of FNV-1a, over UTF-16 units as in JavaScript.
 #[derive(Clone, Copy)]
 struct Lanes(u32, u32);
@@ -55,14 +103,21 @@ struct Lanes(u32, u32);
 impl Lanes {
     const SEED: Self = Self(0x8422_2325, 0xcbf2_9ce4);
 
-    fn feed(self, text: &str) -> Self {
-        let units = text.encode_utf16().map(u32::from);
-        units.fold(self, |Self(high, low), unit| {
+    fn feed(self, units: impl Iterator<Item: Into<u32>>) -> Self {
+        units.map(Into::into).fold(self, |Self(high, low), unit| {
             Self(
                 (high ^ unit).wrapping_mul(0x1b3),
                 (low ^ unit).wrapping_mul(0x193),
             )
         })
+    }
+
+    /// The digest of what was fed, then that of it and a salt.
+    fn id(self) -> Id {
+        let salted = self.feed(b"::salt".iter().copied());
+        let id = Uuid::from_u64_pair(self.digest(), salted.digest());
+        // A UUID's simple form is 32 hex digits.
+        Id::prefixed(id.simple().encode_lower(&mut Uuid::encode_buffer()))
     }
 
     fn digest(self) -> u64 {

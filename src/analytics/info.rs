@@ -1,6 +1,6 @@
 use serde::{Serialize, Serializer};
 
-use super::{Era, Identity};
+use super::{Era, Identity, ids::Id};
 use crate::protocol::Handshake;
 
 /// Who made a request, and in which session: a request extension and, with the `axum` feature, an
@@ -10,7 +10,7 @@ use crate::protocol::Handshake;
 /// their session id, so authorise nothing by those.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SessionInfo {
-    pub(super) session_id: String,
+    pub(super) session_id: Id,
     pub(super) source: Source,
     pub(super) era: Era,
     #[serde(flatten)]
@@ -42,7 +42,7 @@ fn user_id<S: Serializer>(user: &Option<Identity>, serializer: S) -> Result<S::O
 impl SessionInfo {
     /// The id that groups requests for analytics. It is not the `Mcp-Session-Id`.
     pub fn session_id(&self) -> &str {
-        &self.session_id
+        self.session_id.as_str()
     }
 
     /// Where the id came from.

@@ -14,12 +14,13 @@ use crate::{body::ReplayBody, routing::Observer};
 
 #[derive(Default)]
 pub(super) struct Tap {
-    pub(super) watch: Option<Watch>,
+    pub(super) watch: Option<Box<Watch>>,
     pub(super) edits: Option<Box<Edits>>,
 }
 
 impl Tap {
     /// Keeps the request's span current until the guard is dropped.
+    #[inline]
     pub(super) fn enter(&self) -> Option<Box<dyn Any>> {
         self.watch.as_ref()?.enter()
     }

@@ -22,7 +22,7 @@ fn call(params: Value, user_agent: Option<&str>) -> SessionInfo {
         user_agent: user_agent.map(str::as_bytes),
         ..Caller::default()
     };
-    caller.describe(Scan::of(body.as_bytes()).leader(), new_session_id)
+    caller.describe(Scan::of(body.as_bytes()).leader(), ids::Id::new)
 }
 
 fn id_for_header(header: &str) -> Value {

@@ -10,10 +10,12 @@ pub(super) struct Gather {
 }
 
 impl Gather {
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.only.len() + self.joined.len()
     }
 
+    #[inline]
     pub(super) fn push(&mut self, frame: Bytes) {
         if self.len() == 0 {
             self.only = frame;
@@ -23,6 +25,7 @@ impl Gather {
         }
     }
 
+    #[inline]
     pub(super) fn take(&mut self) -> Bytes {
         if self.joined.is_empty() {
             mem::take(&mut self.only)

@@ -80,7 +80,7 @@ impl<B: Body> Read<B> {
         let discard = rest
             .take_while(|frame| std::future::ready(frame.is_ok()))
             .for_each(|_| yield_now());
-        (self.stop == Stop::TooLarge).then(|| async { _ = timeout(LINGER, discard).await })
+        (self.stop == Stop::TooLarge).then_some(async { _ = timeout(LINGER, discard).await })
     }
 
     pub(crate) fn into_body(self) -> ReplayBody<B> {
@@ -173,10 +173,13 @@ impl<B: Body> Reader<B> {
                     Ok(data) => {
                         let is_enough = enough(&data);
                         self.gathered.push(data);
-                        if !is_enough {
+                        if is_enough {
+                            (Stop::Enough, None)
+                        } else if self.body.is_end_stream() && self.gathered.len() <= limit {
+                            (Stop::End, None)
+                        } else {
                             continue;
                         }
-                        (Stop::Enough, None)
                     }
                 },
             };

@@ -18,16 +18,24 @@ pub enum Era {
 }
 
 impl Era {
+    #[inline]
     pub(crate) fn of_version(version: Option<&str>) -> Self {
-        match version {
-            Some("draft") => Self::Modern,
-            Some(date) if date >= MODERN_PROTOCOL_REVISION && is_date(date) => Self::Modern,
-            _ => Self::Legacy,
-        }
+        Self::of_bytes(version.unwrap_or_default().as_bytes())
     }
 
-    pub(crate) fn of_request(message: Option<&Message>, header: Option<&str>) -> Self {
-        Self::of_version(declared_version(message, header))
+    #[inline]
+    pub(super) fn of_bytes(version: &[u8]) -> Self {
+        let is_modern_date = |date: &[u8; 10]| {
+            date[..] >= *MODERN_PROTOCOL_REVISION.as_bytes()
+                && date.iter().enumerate().all(|(index, byte)| match index {
+                    4 | 7 => *byte == b'-',
+                    _ => byte.is_ascii_digit(),
+                })
+        };
+        match version == b"draft" || version.try_into().is_ok_and(is_modern_date) {
+            true => Self::Modern,
+            false => Self::Legacy,
+        }
     }
 }
 
@@ -38,14 +46,6 @@ pub(crate) fn declared_version<'a>(
 ) -> Option<&'a str> {
     let header = || header.map(str::trim_ascii).filter(|text| !text.is_empty());
     message.and_then(Message::version).or_else(header)
-}
-
-fn is_date(text: &str) -> bool {
-    text.len() == 10
-        && text.bytes().enumerate().all(|(index, byte)| match index {
-            4 | 7 => byte == b'-',
-            _ => byte.is_ascii_digit(),
-        })
 }
 
 /// Whether a request declares [`MODERN_PROTOCOL_REVISION`], a later one, or `draft`.
@@ -61,5 +61,5 @@ fn is_date(text: &str) -> bool {
 /// assert!(!is_modern_era_request(list, None));
 /// ```
 pub fn is_modern_era_request(body: &[u8], version_header: Option<&str>) -> bool {
-    Era::of_request(Scan::of(body).leader(), version_header) == Era::Modern
+    Era::of_version(declared_version(Scan::of(body).leader(), version_header)) == Era::Modern
 }

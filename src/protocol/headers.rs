@@ -24,32 +24,38 @@ pub(crate) enum SessionHeader<'a> {
 
 impl<'a> SessionHeader<'a> {
     pub(crate) fn of(headers: &'a HeaderMap) -> Self {
-        let mut found = Self::Absent;
-        for (index, value) in values(headers, &SESSION_ID).enumerate() {
-            let id = value.as_bytes();
-            if index == 0
-                && !id.is_empty()
-                && memchr::memchr(b',', id).is_none()
-                && id.trim_ascii().len() == id.len()
-            {
-                found = Self::One { id, verbatim: true };
-                continue;
-            }
-            let copies = value.as_bytes().split(|byte| *byte == b',');
-            for id in copies.map(<[u8]>::trim_ascii) {
-                let verbatim = false;
-                found = match found.id() {
-                    None if id.is_empty() => Self::Absent,
-                    None => Self::One { id, verbatim },
-                    Some(first) if first == id || id.is_empty() => Self::One {
-                        id: first,
-                        verbatim,
-                    },
-                    Some(_) => return Self::Conflicting,
-                };
-            }
+        values(headers, &SESSION_ID)
+            .enumerate()
+            .fold(Self::Absent, Self::and)
+    }
+
+    /// Takes in the header at this place among those of its name.
+    pub(super) fn and(self, (place, value): (usize, &'a HeaderValue)) -> Self {
+        let whole = value.as_bytes();
+        if place == 0
+            && !whole.is_empty()
+            && whole
+                .iter()
+                .fold(true, |is_id, &b| is_id & (b > b' ') & (b != b','))
+        {
+            return Self::One {
+                id: whole,
+                verbatim: true,
+            };
         }
-        found
+        let copies = whole.split(|byte| *byte == b',').map(<[u8]>::trim_ascii);
+        copies.fold(self, |found, copy| match found {
+            Self::Absent if copy.is_empty() => Self::Absent,
+            Self::Absent => Self::One {
+                id: copy,
+                verbatim: false,
+            },
+            Self::One { id, .. } if id == copy || copy.is_empty() => Self::One {
+                id,
+                verbatim: false,
+            },
+            Self::One { .. } | Self::Conflicting => Self::Conflicting,
+        })
     }
 
     pub(crate) fn id(self) -> Option<&'a [u8]> {
@@ -78,19 +84,26 @@ pub(crate) fn after_prefix<'a>(text: &'a [u8], prefix: &str) -> Option<&'a [u8]>
     head.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
 }
 
-fn has_media_type(headers: &HeaderMap, media_type: &str, may_follow: &[u8]) -> bool {
-    (headers.get(CONTENT_TYPE))
-        .and_then(|value| after_prefix(value.as_bytes(), media_type))
+fn is_media_type(value: &HeaderValue, media_type: &str, may_follow: &[u8]) -> bool {
+    after_prefix(value.as_bytes(), media_type)
         .is_some_and(|rest| rest.first().is_none_or(|next| may_follow.contains(next)))
 }
 
+pub(crate) fn has_media_type(headers: &HeaderMap, media_type: &str) -> bool {
+    (headers.get(CONTENT_TYPE)).is_some_and(|value| is_media_type(value, media_type, b"; "))
+}
+
 /// gRPC with any codec, and gRPC-Web.
+pub(super) fn names_grpc(content_type: &HeaderValue) -> bool {
+    is_media_type(content_type, "application/grpc", b"+-; ")
+}
+
 pub(crate) fn is_grpc(headers: &HeaderMap) -> bool {
-    has_media_type(headers, "application/grpc", b"+-; ")
+    headers.get(CONTENT_TYPE).is_some_and(names_grpc)
 }
 
 pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
-    has_media_type(headers, "text/event-stream", b"; ")
+    has_media_type(headers, "text/event-stream")
 }
 
 pub(crate) fn is_encoded(headers: &HeaderMap) -> bool {

@@ -18,26 +18,35 @@ pub(crate) struct Raw<'a>(#[serde(borrow)] Option<&'a RawValue>);
 
 impl<'a> Raw<'a> {
     /// The JSON text, unless the value is absent or null.
+    #[inline]
     pub(crate) fn json(self) -> Option<&'a str> {
         self.0.map(RawValue::get)
     }
 
     /// The text of a string that is not empty.
+    #[inline]
     pub(crate) fn text(self) -> Option<Cow<'a, str>> {
         decode_string(self.json()?).filter(|text| !text.is_empty())
     }
 
+    #[inline]
     pub(crate) fn owned(self) -> Option<CompactString> {
-        self.text().map(CompactString::from)
+        self.text().map(CompactString::new)
     }
 }
 
 /// Decodes a JSON string that is known to be well formed.
+#[inline]
 pub(crate) fn decode_string(json: &str) -> Option<Cow<'_, str>> {
     let text = json.strip_prefix('"')?.strip_suffix('"')?;
-    if memchr::memchr(b'\\', text.as_bytes()).is_none() {
-        return Some(Cow::Borrowed(text));
+    match text.as_bytes().contains(&b'\\') {
+        true => unescape(json),
+        false => Some(Cow::Borrowed(text)),
     }
+}
+
+#[cold]
+fn unescape(json: &str) -> Option<Cow<'_, str>> {
     let mut deserializer = serde_json::Deserializer::from_str(json);
     deserializer.deserialize_bytes(Lossy).ok().map(Cow::Owned)
 }

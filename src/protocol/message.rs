@@ -88,10 +88,12 @@ impl Message {
         })
     }
 
+    #[inline]
     pub(crate) fn is(&self, method: &str) -> bool {
         self.method.as_deref() == Some(method)
     }
 
+    #[inline]
     pub(crate) fn details(&self) -> &Details {
         self.details.as_deref().unwrap_or(&NO_DETAILS)
     }
@@ -110,6 +112,7 @@ impl Message {
     }
 
     /// The protocol version that the body itself declares.
+    #[inline]
     pub(crate) fn version(&self) -> Option<&str> {
         let details = self.details.as_ref()?;
         (details.params_version.as_deref()).or(details.meta_version.as_deref())

@@ -17,6 +17,7 @@
 
 mod answer;
 mod era;
+mod glance;
 mod handshake;
 pub(crate) mod headers;
 pub(crate) mod json;
@@ -33,6 +34,7 @@ mod scan_tests;
 pub(crate) use answer::{Answer, Verdict};
 pub(crate) use era::declared_version;
 pub use era::{Era, MODERN_PROTOCOL_REVISION, is_modern_era_request};
+pub(crate) use glance::Glance;
 pub use handshake::Handshake;
 pub(crate) use handshake::cut;
 pub(crate) use message::{Details, HostKey, Message, Peer, RequestId};

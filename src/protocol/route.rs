@@ -2,10 +2,7 @@
 
 use http::{HeaderMap, Method};
 
-use super::{
-    Era, Refusal, Scan, ScanError,
-    headers::{PROTOCOL_VERSION, is_encoded, is_grpc, text},
-};
+use super::{Era, Glance, Message, Refusal, Scan, ScanError, headers::is_encoded};
 
 /// What to do with a legacy POST. `Id` is whatever names the session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +52,7 @@ pub(crate) enum Route<Id> {
 pub(crate) struct Facts<'a> {
     pub(crate) method: &'a Method,
     pub(crate) headers: &'a HeaderMap,
+    pub(crate) glance: Glance,
     /// Absent unless it is such a POST.
     pub(crate) scan: Option<&'a Scan>,
 }
@@ -74,7 +72,8 @@ impl Facts<'_> {
         if let Some(ScanError::Invalid(cause, _)) = scan.error() {
             return Some(Route::Refuse(Refusal::Invalid(cause.clone())));
         }
-        let era = Era::of_request(scan.leader(), text(self.headers, &PROTOCOL_VERSION));
+        let declared = scan.leader().and_then(Message::version);
+        let era = declared.map_or(self.glance.era, |_| Era::of_version(declared));
         (era == Era::Modern && scan.initialize().is_none()).then_some(Route::Sessionless)
     }
 
@@ -98,7 +97,7 @@ impl Facts<'_> {
 
     fn expects_no_session(&self) -> bool {
         let mut messages = self.scan.map_or(&[][..], Scan::messages).iter();
-        is_grpc(self.headers)
+        self.glance.is_grpc
             || messages.any(|m| m.is("server/discover") || m.details().meta_version.is_some())
     }
 }

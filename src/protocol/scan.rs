@@ -42,6 +42,7 @@ impl Scan {
         scan.map_err(|error| ScanError::new(text, &error))
     }
 
+    #[inline]
     pub(crate) fn messages(&self) -> &[Message] {
         match self {
             Self::Single(message) => std::slice::from_ref(message),
@@ -58,6 +59,7 @@ impl Scan {
         }
     }
 
+    #[inline]
     pub(crate) fn error(&self) -> Option<&ScanError> {
         match self {
             Self::Failed(error) => Some(error),
@@ -65,6 +67,7 @@ impl Scan {
         }
     }
 
+    #[inline]
     pub(crate) fn initialize(&self) -> Option<&Message> {
         self.messages().iter().find(|m| m.is("initialize"))
     }
@@ -76,8 +79,12 @@ impl Scan {
     }
 
     /// The message that speaks for the whole request.
+    #[inline]
     pub(crate) fn leader(&self) -> Option<&Message> {
-        self.initialize().or(self.messages().first())
+        match self {
+            Self::Single(message) => Some(message),
+            _ => self.initialize().or(self.messages().first()),
+        }
     }
 
     /// The id that a refusal echoes. A batch has none.

@@ -38,9 +38,15 @@ impl Rules {
         })
     }
 
-    pub(super) fn owner(&self, parts: &mut Parts) -> Option<Owner> {
-        (self.principal(parts).map(Owner::Principal))
-            .or_else(|| Owner::of_authorization(&parts.headers, self.bind_to_authorization))
+    /// `Authorization` is looked for only if the request `may_authorize`.
+    pub(super) fn owner(&self, parts: &mut Parts, may_authorize: bool) -> Option<Owner> {
+        match self.principal(parts) {
+            Some(principal) => Some(Owner::Principal(principal)),
+            None if may_authorize => {
+                Owner::of_authorization(&parts.headers, self.bind_to_authorization)
+            }
+            None => None,
+        }
     }
 }
 

@@ -57,7 +57,7 @@ impl<S> Exchange<S> {
         let script = scan
             .filter(|_| policy.restore)
             .and_then(|scan| journal::handshake(&body.buffered(), scan));
-        let owner = self.endpoint.rules.owner(&mut self.parts);
+        let owner = self.endpoint.rules.owner(&mut self.parts, true);
         let state = State::new(asked.unwrap_or_default(), owner, &policy);
         let session = Session::new(SessionId::random(), &table, state);
 

@@ -15,10 +15,7 @@ use super::{
 use crate::{
     body::{ReplayBody, read_request},
     inner::{ClientBody, InnerService},
-    protocol::{
-        Facts, Refusal, Route, Scan,
-        headers::{self, SessionHeader},
-    },
+    protocol::{Facts, Glance, Refusal, Route, Scan, headers::SessionHeader},
 };
 
 impl<S> Exchange<S> {
@@ -32,14 +29,22 @@ impl<S> Exchange<S> {
     {
         async move {
             let (rules, parts) = (&self.endpoint.rules, &self.parts);
-            if parts.method != Method::OPTIONS && !rules.origins.admit(&parts.headers) {
+            let (glance, header) = Glance::at(&parts.headers);
+            let claim = match header {
+                SessionHeader::Absent => Some((false, None, false)),
+                SessionHeader::One { id, verbatim } => Some((true, SessionId::parse(id), verbatim)),
+                SessionHeader::Conflicting => None,
+            };
+            if glance.has_origin
+                && parts.method != Method::OPTIONS
+                && !rules.origins.admit(&parts.headers)
+            {
                 return Ok(super::ResponseBody::own(
                     Refusal::ForbiddenOrigin.response(None),
                 ));
             }
-            let is_grpc = headers::is_grpc(&parts.headers);
             let body = match parts.method {
-                _ if is_grpc => ReplayBody::unread(body),
+                _ if glance.is_grpc => ReplayBody::unread(body),
                 Method::GET | Method::DELETE => ReplayBody::unread(body),
                 Method::POST => {
                     let limits = rules.body;
@@ -57,12 +62,10 @@ impl<S> Exchange<S> {
                 _ => return Box::pin(self.pass(ReplayBody::unread(body), None)).await,
             };
 
-            let (has_id, id, is_verbatim) = match SessionHeader::of(&self.parts.headers) {
-                SessionHeader::Absent => (false, None, false),
-                SessionHeader::One { id, verbatim } => (true, SessionId::parse(id), verbatim),
-                SessionHeader::Conflicting => return Ok(self.refuse(&Refusal::ConflictingIds)),
+            let Some((has_id, id, is_verbatim)) = claim else {
+                return Ok(self.refuse(&Refusal::ConflictingIds));
             };
-            let facts = self.facts();
+            let facts = self.facts(glance);
             let kind = match facts.is_listening() {
                 true => Kind::Stream,
                 false => Kind::Call,
@@ -71,7 +74,7 @@ impl<S> Exchange<S> {
                 (Some(route), _) => route,
                 (None, None) => facts.route(None, has_id),
                 (None, Some(id)) => {
-                    let known = match self.look_up(id, kind) {
+                    let known = match self.look_up(id, kind, glance) {
                         Ok(known) => known,
                         Err((fleet, visit)) => {
                             match Box::pin(self.place::<B>(fleet, visit, body.buffered())).await {
@@ -81,7 +84,7 @@ impl<S> Exchange<S> {
                             }
                         }
                     };
-                    self.facts().route(known, has_id)
+                    self.facts(glance).route(known, has_id)
                 }
             };
 
@@ -96,16 +99,19 @@ impl<S> Exchange<S> {
                 Route::Sessionless if self.endpoint.rules.require_sessions => {
                     Ok(self.refuse(&Refusal::SessionRequired))
                 }
-                Route::Sessionless => Box::pin(self.pass(body, (!is_grpc).then_some(kind))).await,
+                Route::Sessionless => {
+                    Box::pin(self.pass(body, (!glance.is_grpc).then_some(kind))).await
+                }
                 Route::Refuse(refusal) => Ok(self.refuse(&refusal)),
             }
         }
     }
 
-    fn facts(&self) -> Facts<'_> {
+    fn facts(&self, glance: Glance) -> Facts<'_> {
         Facts {
             method: &self.parts.method,
             headers: &self.parts.headers,
+            glance,
             scan: self.scan(),
         }
     }
@@ -115,10 +121,13 @@ impl<S> Exchange<S> {
         &mut self,
         id: SessionId,
         kind: Kind,
+        glance: Glance,
     ) -> Result<Option<Entered>, (Arc<Fleet>, Visit)> {
         let (table, caller) = (
             &self.endpoint.table,
-            self.endpoint.rules.owner(&mut self.parts),
+            self.endpoint
+                .rules
+                .owner(&mut self.parts, glance.has_authorization),
         );
         let visit = Visit { id, caller, kind };
         let session = table.get(&id).ok_or(Barred::Unsure);

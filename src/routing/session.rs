@@ -95,8 +95,13 @@ impl Session {
         &self.0.id
     }
 
+    #[inline]
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.0.state.lock()
+    }
+
+    pub(crate) fn id_bytes(&self) -> &[u8] {
+        self.0.id.as_bytes()
     }
 
     pub(super) fn table(&self) -> Option<Arc<Table>> {

@@ -116,6 +116,7 @@ impl State {
     }
 
     /// When it was last in use, which is now if a call is running or a stream is open.
+    #[inline]
     pub(super) fn used_at(&self, now: Tick) -> Tick {
         if self.calls > 0 || self.streams > 0 {
             now
@@ -129,6 +130,7 @@ impl State {
         self.is_live(now) && now < self.used_at(now) + self.idle_timeout
     }
 
+    #[inline]
     pub(super) fn deadline(&self, now: Tick) -> Tick {
         let own = self.used_at(now) + self.idle_timeout;
         let stored = (self.link.as_ref()).map(|link| link.record_deadline(self.idle_timeout));
@@ -136,14 +138,17 @@ impl State {
             .min(stored.map_or(own, |stored| stored.max(own)))
     }
 
+    #[inline]
     pub(super) fn is_live(&self, now: Tick) -> bool {
         matches!(self.phase, Phase::Newcomer | Phase::Established) && now < self.deadline(now)
     }
 
+    #[inline]
     pub(super) fn is_open_to(&self, caller: Option<&Owner>) -> bool {
         self.owner.is_none() || self.owner.as_ref() == caller
     }
 
+    #[inline]
     pub(super) fn rank(&self) -> Rank {
         if self.calls > 0 {
             Rank::Busy
@@ -157,6 +162,7 @@ impl State {
     }
 
     /// Whether the roster must hear of a change. It finds out for itself who has become busy.
+    #[inline]
     pub(super) fn is_misfiled(&self) -> bool {
         let rank = self.rank();
         rank != Rank::Busy && self.ticket.is_some_and(|ticket| ticket.rank != rank)

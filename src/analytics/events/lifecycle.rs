@@ -7,7 +7,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use super::{Event, Reporter, SessionEnd, SessionStart};
 use crate::{
     CloseReason, Session, SessionInfo,
-    analytics::{caller::Caller, new_session_id},
+    analytics::{caller::Caller, ids::Id},
     routing::Listener,
 };
 
@@ -35,7 +35,7 @@ impl Reporter {
     fn describe(&self, session: &Session) -> SessionInfo {
         let mut caller = Caller::of_session(session);
         caller.user = (session.principal().filter(|_| self.names_principals)).map(Into::into);
-        caller.describe(None, new_session_id)
+        caller.describe(None, Id::new)
     }
 }
 
