@@ -1,15 +1,14 @@
 //! The HTTP client for requests that leave the process.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::Full;
-use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
 };
-use rustls::{ClientConfig, RootCertStore};
 
 /// Node and uvicorn close an idle connection after 5 s, which would lose a request sent just then.
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -25,16 +24,8 @@ pub(crate) fn client(connect_timeout: Duration) -> Result<Client, rustls::Error>
     tcp.set_keepalive(Some(TCP_KEEPALIVE));
     tcp.set_connect_timeout(Some(connect_timeout));
 
-    // Named, because rustls panics over its default if the program enables two providers.
-    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let tls =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    // An image with no roots can still speak plain HTTP.
-    let tls = (tls.clone().with_native_roots())
-        .unwrap_or_else(|_| tls.with_root_certificates(RootCertStore::empty()));
     let connector = HttpsConnectorBuilder::new()
-        .with_tls_config(tls.with_no_client_auth())
+        .with_tls_config(crate::tls::client_config(None)?)
         .https_or_http()
         .enable_http1()
         .wrap_connector(tcp);

@@ -2,8 +2,10 @@
 //!
 //! - [`SessionRoutingLayer`] resumes, creates or refuses a session, and inserts a [`Session`].
 //! - [`AnalyticsLayer`] works out who is calling, and inserts a [`SessionInfo`].
+//! - [`store`] lets sessions outlive the process, and replicas share them.
+//! - `apps`, behind that feature, is a chat host's side of MCP Apps.
 //!
-//! Both wrap anything that speaks MCP's Streamable HTTP, and each also works alone.
+//! Both layers wrap anything that speaks MCP's Streamable HTTP, and each also works alone.
 //!
 //! ```
 //! use axum::{Extension, Router, routing::post};
@@ -39,6 +41,13 @@ mod expiring;
 mod hook;
 mod meter;
 mod seal;
+#[cfg(any(
+    feature = "apps",
+    feature = "forward",
+    feature = "posthog",
+    feature = "redis"
+))]
+mod tls;
 
 pub mod protocol;
 
@@ -51,6 +60,9 @@ pub mod store;
 pub mod routing;
 
 pub mod analytics;
+
+#[cfg(feature = "apps")]
+pub mod apps;
 
 #[cfg(feature = "axum")]
 mod extract;

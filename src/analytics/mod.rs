@@ -53,6 +53,8 @@ mod vector_tests;
 
 pub use body::ResponseBody;
 pub use connection::{Connection, get_session_id, get_session_info};
+#[cfg(feature = "apps")]
+pub(crate) use events::public_part;
 pub use events::{
     Capture, Event, ListedTool, MessageEvent, Outcome, SessionEnd, SessionStart, Sink,
 };

@@ -19,6 +19,8 @@ pub(super) use call::{Call, Transport};
 pub use capture::Capture;
 pub use event::{Event, MessageEvent, Outcome, SessionEnd, SessionStart};
 pub use listing::ListedTool;
+#[cfg(feature = "apps")]
+pub(crate) use redact::public_part;
 pub(super) use reporter::{Outlets, Reporter};
 pub use sink::Sink;
 #[cfg_attr(not(feature = "otel"), allow(unused_imports))]

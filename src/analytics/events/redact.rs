@@ -86,7 +86,7 @@ pub(super) fn redact(text: &str, max_bytes: usize) -> String {
 }
 
 /// A URI without its userinfo, query and fragment, where credentials travel.
-pub(super) fn public_part(uri: &str) -> Cow<'_, str> {
+pub(crate) fn public_part(uri: &str) -> Cow<'_, str> {
     let uri = uri.split(['?', '#']).next().unwrap_or_default();
     match uri.split_once(':') {
         // All the rest of such a URI is content.
