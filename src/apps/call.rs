@@ -9,7 +9,7 @@ use super::{
     BuildError, CallError, McpAppCallRequest, McpAppCallServiceBuilder, McpServerDescriptor,
     Thread, Transport,
     connection::{Connection, Failure},
-    pool::Pool,
+    pool::{Pool, Slot},
     registry::Registry,
 };
 use crate::{Principal, hook::contain, protocol::cut};
@@ -57,8 +57,15 @@ impl McpAppCallService {
         caller: Option<&Principal>,
     ) -> Result<Value, CallError> {
         let settings = &self.0.settings;
-        let result = timeout(settings.timeout, self.0.call(&request, caller)).await;
-        let result = result.unwrap_or(Err(CallError::TimedOut(settings.timeout)));
+        let mut used = None;
+        let result = timeout(settings.timeout, self.0.call(&request, caller, &mut used)).await;
+        let result = result.unwrap_or_else(|_| {
+            // A session or a child that has hung would hang every later call too.
+            if let Some((slot, connection)) = used {
+                slot.discard(&connection);
+            }
+            Err(CallError::TimedOut(settings.timeout))
+        });
         if let (Err(error), Some(on_error)) = (&result, &settings.on_error) {
             contain("on_error", || on_error(error, &request));
         }
@@ -78,6 +85,7 @@ impl Shared {
         &self,
         request: &McpAppCallRequest,
         principal: Option<&Principal>,
+        used: &mut Option<(Arc<Slot>, Arc<Connection>)>,
     ) -> Result<Value, CallError> {
         let id = &request.thread_id;
         let thread = Thread { id, principal };
@@ -94,12 +102,13 @@ impl Shared {
             let connection = slot
                 .connection(&self.pool, transport, &server.client_options)
                 .await?;
+            *used = Some((Arc::clone(&slot), Arc::clone(&connection)));
             let attempt = self.attempt(&connection, request, principal, args, &mut is_allowed);
             match attempt.await {
                 Ok(result) => return Ok(result),
                 Err(Failure::Final(error)) => return Err(error),
                 Err(Failure::NotRun(cause)) => {
-                    slot.discard(&connection).await;
+                    slot.discard(&connection);
                     if !std::mem::take(&mut may_retry) {
                         return Err(CallError::Connect(cause));
                     }

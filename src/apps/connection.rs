@@ -4,7 +4,7 @@ use std::{
     collections::HashSet,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
     time::Duration,
 };
@@ -22,7 +22,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 use tokio_util::sync::DropGuard;
 
-use super::{CallError, ClientOptions, error::Cause};
+use super::{CallError, ClientOptions, error::Cause, result::for_widget};
 use crate::clock::Tick;
 
 const MAX_PAGES: usize = 100;
@@ -74,6 +74,7 @@ pub(super) struct Connection {
     changes: Arc<AtomicU64>,
     /// Locked while listing, so that calls which arrive together list once.
     offer: Mutex<Option<Offer>>,
+    is_retired: AtomicBool,
     _close_on_drop: DropGuard,
 }
 
@@ -95,12 +96,18 @@ impl Connection {
             peer,
             changes,
             offer: Mutex::default(),
+            is_retired: AtomicBool::new(false),
             _close_on_drop: close_on_drop,
         }
     }
 
-    pub(super) fn is_closed(&self) -> bool {
-        self.peer.is_transport_closed()
+    /// It takes no more calls. Those that are running may finish.
+    pub(super) fn retire(&self) {
+        self.is_retired.store(true, SeqCst);
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.is_retired.load(SeqCst) || self.peer.is_transport_closed()
     }
 
     pub(super) async fn offers(&self, tool: &str, ttl: Duration) -> Result<bool, Failure> {
@@ -130,11 +137,8 @@ impl Connection {
     ) -> Result<Value, Failure> {
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(args);
         let error = match self.peer.call_tool(params).await {
-            Ok(mut result) => {
-                // It belongs to the transport's era, which is no business of the widget's.
-                result.result_type = None;
-                return serde_json::to_value(result)
-                    .map_err(|e| Failure::Final(CallError::Failed(e.into())));
+            Ok(result) => {
+                return for_widget(result).map_err(|e| Failure::Final(CallError::Failed(e.into())));
             }
             Err(error) => error,
         };

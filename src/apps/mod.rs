@@ -33,6 +33,7 @@ mod memory;
 mod pool;
 mod registry;
 mod request;
+mod result;
 mod service;
 mod store;
 mod transport;

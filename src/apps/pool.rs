@@ -79,7 +79,7 @@ impl Slot {
         options: &ClientOptions,
     ) -> Result<Arc<Connection>, CallError> {
         let mut held = self.0.lock().await;
-        held.take_if(|connection| connection.is_closed());
+        held.take_if(|connection| connection.is_spent());
         if let Some(connection) = &*held {
             return Ok(Arc::clone(connection));
         }
@@ -90,11 +90,12 @@ impl Slot {
     }
 
     /// Drops a connection that failed, unless another call has already replaced it.
-    pub(super) async fn discard(&self, failed: &Arc<Connection>) {
-        self.0
-            .lock()
-            .await
-            .take_if(|held| Arc::ptr_eq(held, failed));
+    pub(super) fn discard(&self, failed: &Connection) {
+        failed.retire();
+        // Whoever holds the lock may be connecting, which is not worth waiting for.
+        if let Ok(mut held) = self.0.try_lock() {
+            held.take_if(|connection| connection.is_spent());
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use crate::protocol::BOM;
+
 /// A widget's tool call. It can name a server only by its id, never by a URL or a command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(
@@ -42,6 +44,24 @@ impl McpAppCallRequest {
             args: None,
             message_id: None,
         }
+    }
+
+    /// Reads a request's body. The error names the cause, and the field if there is one.
+    pub(super) fn parse(body: &[u8]) -> Result<Self, String> {
+        let text = str::from_utf8(body.strip_prefix(BOM).unwrap_or(body))
+            .map_err(|error| format!("the body is not UTF-8: {error}"))?;
+        // serde would take an array's members for the fields.
+        if text.trim_start().starts_with('[') {
+            return Err("expected an object, and not an array".to_owned());
+        }
+        // Tracking the path allocates, so only a body that has failed is read that way.
+        serde_json::from_str(text).map_err(|error| {
+            let mut json = serde_json::Deserializer::from_str(text);
+            match serde_path_to_error::deserialize::<_, Self>(&mut json) {
+                Err(located) if error.is_data() => located.to_string(),
+                _ => error.to_string(),
+            }
+        })
     }
 
     /// Names the server.

@@ -22,7 +22,7 @@ use super::{McpAppCallRequest, McpAppCallService};
 use crate::{
     body::{Limits, read_request},
     inner::ClientBody,
-    protocol::{BOM, Refusal, cut, headers},
+    protocol::{Refusal, cut, headers},
 };
 
 impl<B> Service<Request<B>> for McpAppCallService
@@ -77,10 +77,11 @@ async fn read<B: ClientBody>(
         }
         return Err(refused(refusal));
     }
-    let text = read.data.strip_prefix(BOM).unwrap_or(&read.data);
-    serde_json::from_slice(text).map_err(|error| match headers::is_encoded(&parts.headers) {
-        true => refused(Refusal::Compressed),
-        false => refused(Refusal::Invalid(cut(&error.to_string(), 512).to_owned())),
+    McpAppCallRequest::parse(&read.data).map_err(|cause| {
+        match headers::is_encoded(&parts.headers) {
+            true => refused(Refusal::Compressed),
+            false => refused(Refusal::Invalid(cut(&cause, 512).to_owned())),
+        }
     })
 }
 
