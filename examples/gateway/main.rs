@@ -8,31 +8,33 @@
 
 mod headers;
 mod lines;
+mod logs;
 mod options;
 mod proxy;
 mod serve;
 mod upstream;
 mod user;
 
-use std::io::{IsTerminal, stderr};
+use std::time::Duration;
 
 use axum::handler::Handler;
 use axum::{Router, middleware};
 use clap::Parser;
 use mcp_sessions::AnalyticsLayer;
 use tower::{BoxError, Layer};
-use tracing_subscriber::EnvFilter;
 
 use crate::options::Options;
 use crate::proxy::Proxy;
 
+/// How long running calls get to finish.
+const CALL_GRACE: Duration = Duration::from_secs(10);
+
+/// How long connections then get to close. A stream that is in no session might never do so.
+const CONNECTION_GRACE: Duration = Duration::from_secs(5);
+
 fn main() -> Result<(), BoxError> {
     let options = Options::parse();
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into()))
-        .with_ansi(stderr().is_terminal())
-        .with_writer(stderr)
-        .init();
+    logs::to_stderr();
 
     let analytics = options.analytics()?;
     // The end of its runtime cuts off the calls still open, so they too yield their events.
@@ -63,6 +65,12 @@ async fn run(options: Options, analytics: &AnalyticsLayer) -> Result<(), BoxErro
         app = app.layer(middleware::map_request_with_state(header, user::identify));
     }
 
-    let sessions = routing.map(|routing| routing.sessions());
-    Ok(serve::until_signal(&options.listen, app, sessions).await?)
+    // Still listening: a running call may need the client's answer to an elicitation, and other
+    // replicas forward to this one until they see that it has left.
+    let drain = async {
+        if let Some(routing) = routing {
+            routing.sessions().shutdown(CALL_GRACE).await;
+        }
+    };
+    Ok(serve::until_signal(&options.listen, app, drain, CONNECTION_GRACE).await?)
 }

@@ -5,20 +5,15 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
-use mcp_sessions::Sessions;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
-/// How long running calls get to finish.
-const CALL_GRACE: Duration = Duration::from_secs(10);
-
-/// How long connections then get to close. A stream that is in no session might never do so.
-const CONNECTION_GRACE: Duration = Duration::from_secs(5);
-
+/// After a signal, `drain` runs while we still listen. Then connections get `grace` to close.
 pub async fn until_signal(
     address: &str,
     app: Router,
-    sessions: Option<Sessions>,
+    drain: impl Future<Output = ()>,
+    grace: Duration,
 ) -> io::Result<()> {
     let signal = stop_signal()?; // Before announcing ourselves, so that no signal is missed.
     let listener = TcpListener::bind(address).await?;
@@ -38,13 +33,9 @@ pub async fn until_signal(
 
     signal.await;
     tracing::info!("shutting down");
-    // Still listening: a running call may need the client's answer to an elicitation, and other
-    // replicas forward to this one until they see that it has left.
-    if let Some(sessions) = sessions {
-        sessions.shutdown(CALL_GRACE).await;
-    }
+    drain.await;
     drop(stop);
-    match tokio::time::timeout(CONNECTION_GRACE, server).await {
+    match tokio::time::timeout(grace, server).await {
         Ok(finished) => finished?,
         Err(_) => {
             tracing::warn!("closing the connections that are still open");

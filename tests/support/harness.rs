@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::process::Process;
@@ -28,12 +29,19 @@ fn script_path(name: &str) -> PathBuf {
         .collect()
 }
 
+pub fn command(script: &str, args: &[&str]) -> Command {
+    let mut command = Command::new(script_path(script));
+    command.arg(&*INSTALLED).args(args);
+    command
+}
+
 fn spawn(script: &str, args: &[&str]) -> Process {
-    Process::spawn(
-        Command::new(script_path(script))
-            .arg(&*INSTALLED)
-            .args(args),
-    )
+    Process::spawn(&mut command(script, args))
+}
+
+/// A descriptor's transport, as JSON, that starts a TypeScript SDK server on stdio.
+pub fn stdio_transport() -> Value {
+    json!({"type": "stdio", "command": script_path("upstream"), "args": [*INSTALLED, "stdio", "0"]})
 }
 
 /// Runs a script to its end and returns its stdout. Clients have timeouts, so only one script runs
@@ -57,9 +65,13 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    /// `mode` is `stateful`, `stateless`, `dual` or `everything`.
+    /// `mode` is `stateful`, `stateless`, `dual`, `widgets` or `everything`.
     pub async fn start(mode: &str) -> Self {
-        let process = spawn("upstream", &[mode, "0"]);
+        Self::start_at(mode, 0).await
+    }
+
+    pub async fn start_at(mode: &str, port: u16) -> Self {
+        let process = spawn("upstream", &[mode, &port.to_string()]);
         let url = format!("http{}", process.stdout.after("listening http").await);
         Self { process, url }
     }
@@ -89,6 +101,11 @@ pub async fn run_clients(url: &str, stateful: bool) -> Vec<Report> {
 /// The TypeScript client cancels a call to `slow`, and then calls `echo`.
 pub async fn cancel_a_call(url: &str) {
     run_alone("script", &["cancel", url]).await;
+}
+
+/// Runs a script of `interop/src/apps`, and returns the JSON that it prints.
+pub async fn apps_script(args: &[&str]) -> Value {
+    serde_json::from_str(&run_alone("script", args).await).unwrap()
 }
 
 /// Microseconds for a call in process on the TypeScript SDK: bare, and with `@posthog/mcp`.
