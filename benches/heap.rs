@@ -4,7 +4,9 @@ mod common;
 
 use std::alloc::System;
 
+use axum::handler::HandlerWithoutStateExt;
 use common::*;
+use mcp_sessions::{AnalyticsLayer, SessionRoutingLayer};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 #[global_allocator]
@@ -29,9 +31,15 @@ async fn per_session(app: axum::Router, sessions: usize) -> usize {
 fn main() {
     if table("Heap", &["Stack", "Bytes per idle session"]) {
         on_one_thread(async {
-            for (name, app) in stacks() {
-                println!("| {name} | {} |", per_session(app, SESSIONS).await);
+            for (name, app) in STACKS {
+                println!("| {name} | {} |", per_session(app(), SESSIONS).await);
             }
+            let roomy = SessionRoutingLayer::new().max_sessions(1_000_000);
+            let app = layered(roomy, AnalyticsLayer::new(), handler.into_service());
+            println!(
+                "| both layers, with a million sessions | {} |",
+                per_session(app, 1_000_000).await
+            );
         });
     }
 }

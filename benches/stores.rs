@@ -69,6 +69,7 @@ async fn costs(name: &str, store: &Store, stored: &[HeaderValue]) {
     // With room for so few copies, every call is a first sight.
     let mut stranger = Client::new(replica(SessionRoutingLayer::new().max_sessions(100), store));
     stranger.sessions = stored.to_vec();
+    let mut opener = Client::new(replica(SessionRoutingLayer::new(), store));
     let absent = Key {
         kind: Kind::Session,
         tag: [0; 32],
@@ -78,7 +79,7 @@ async fn costs(name: &str, store: &Store, stored: &[HeaderValue]) {
             assert!(store.load(absent, Touch::Peek).await.unwrap().is_none())
         }),
         stranger.calling(&call).await,
-        Client::new(replica(SessionRoutingLayer::new(), store)).opening(),
+        Contender::new(async move || _ = opener.open().await),
     ])
     .await;
     let [known_time, trip, first, open] = [known, trip, first, open].map(micros);

@@ -126,13 +126,6 @@ impl Client {
         id
     }
 
-    pub async fn close(&mut self, id: Option<HeaderValue>) {
-        if id.is_some() {
-            let (closed, _) = self.send(Method::DELETE, id, Bytes::new()).await;
-            assert!(closed.status.is_success());
-        }
-    }
-
     pub async fn call(&mut self, body: Bytes) -> (StatusCode, Bytes) {
         self.next = (self.next + 1) % self.sessions.len().max(1);
         let id = self.sessions.get(self.next).cloned();
@@ -151,20 +144,21 @@ impl Client {
         );
         Contender::new(async move || assert_eq!(self.call(body.clone()).await.0, StatusCode::OK))
     }
+}
 
-    /// Times opening sessions. Closing them again is not timed.
-    pub fn opening<'a>(mut self) -> Contender<'a> {
-        Contender::timing_itself(async move |times| {
-            let mut ids = Vec::with_capacity(times);
-            let start = std::time::Instant::now();
-            for _ in 0..times {
-                ids.push(self.open().await);
-            }
-            let elapsed = start.elapsed();
-            for id in ids {
-                self.close(id).await;
-            }
-            elapsed
-        })
-    }
+/// Times opening 2,000 sessions on a new server, and keeping them.
+pub fn opening<'a>(server: impl Fn() -> Router + 'a) -> Contender<'a> {
+    Contender::timing_itself(async move |times| {
+        let mut client = Client::new(server());
+        let start = std::time::Instant::now();
+        for _ in 0..SESSIONS {
+            client.open().await;
+            // What a server spawned for the session is part of its cost.
+            tokio::task::yield_now().await;
+        }
+        let elapsed = start.elapsed();
+        drop(client);
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        elapsed.mul_f64(times as f64 / SESSIONS as f64)
+    })
 }

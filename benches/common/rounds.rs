@@ -33,8 +33,10 @@ impl<'a> Contender<'a> {
 pub async fn race<const N: usize>(mut contenders: [Contender<'_>; N]) -> [f64; N] {
     let mut times = [1; N];
     for (contender, times) in contenders.iter_mut().zip(&mut times) {
-        while contender.0(*times).await < ROUND / 2 {
-            *times *= 2;
+        let mut elapsed = contender.0(*times).await;
+        while elapsed < ROUND / 2 {
+            *times = (*times as f64 * ROUND.div_duration_f64(elapsed).min(16.0)) as usize;
+            elapsed = contender.0(*times).await;
         }
     }
     let mut samples = [(); N].map(|()| Vec::new());

@@ -136,22 +136,23 @@ pub fn tower_mcp() -> Router {
         .into_router_at("/mcp")
 }
 
+pub type Stack = (&'static str, fn() -> Router);
+
 /// Ours and the peers, in the order of the tables.
-pub fn stacks() -> [(&'static str, Router); 6] {
-    let on_rmcp = layered(
-        SessionRoutingLayer::new(),
-        AnalyticsLayer::new(),
-        rmcp(false),
-    );
-    [
-        ("bare axum handler, no sessions", bare()),
-        ("**both layers on that handler**", both_layers()),
-        ("tower-mcp 0.25", tower_mcp()),
-        ("rmcp 3.17 stateless", mount(rmcp(false))),
-        ("**both layers on stateless rmcp**", on_rmcp),
-        ("rmcp 3.17 with its sessions", mount(rmcp(true))),
-    ]
-}
+pub const STACKS: [Stack; 6] = [
+    ("bare axum handler, no sessions", bare),
+    ("**both layers on that handler**", both_layers),
+    ("tower-mcp 0.25", tower_mcp),
+    ("rmcp 3.17 stateless", || mount(rmcp(false))),
+    ("**both layers on stateless rmcp**", || {
+        layered(
+            SessionRoutingLayer::new(),
+            AnalyticsLayer::new(),
+            rmcp(false),
+        )
+    }),
+    ("rmcp 3.17 with its sessions", || mount(rmcp(true))),
+];
 
 pub async fn serve(listener: tokio::net::TcpListener, app: Router) {
     let listener = axum::serve::ListenerExt::tap_io(listener, |io| io.set_nodelay(true).unwrap());

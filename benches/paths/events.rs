@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::common::*;
 
-pub fn with_noop_sink(layer: AnalyticsLayer) -> AnalyticsLayer {
+fn with_noop_sink(layer: AnalyticsLayer) -> AnalyticsLayer {
     layer.sink(|event: &Event| _ = black_box(event))
 }
 

@@ -6,10 +6,12 @@ mod common;
 
 mod events;
 mod requests;
+mod sinks;
 
 fn main() {
     common::on_one_thread(async {
         requests::run().await;
         events::run().await;
+        sinks::run().await;
     });
 }

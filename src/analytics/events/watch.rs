@@ -125,6 +125,7 @@ pub(crate) struct Watch {
     bytes: usize,
     /// What a drop means for the calls that are left.
     on_drop: Outcome,
+    is_over: bool,
 }
 
 impl Watch {
@@ -148,6 +149,7 @@ impl Watch {
             messages: None,
             bytes: 0,
             on_drop: Outcome::Cancelled,
+            is_over: false,
         })
     }
 
@@ -220,6 +222,9 @@ impl Watch {
 
     /// Reports every call that is left as `outcome`, unless a whole JSON body answers it.
     pub(crate) fn end(&mut self, outcome: Outcome) {
+        if std::mem::replace(&mut self.is_over, true) {
+            return;
+        }
         self.read(|messages, visit| messages.finish(visit));
         let has_missed = self.messages.take().is_some_and(|m| m.has_missed_one());
         let outcome = if has_missed {
