@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Internal,
-    body::{ReplayBody, Stop, read_request},
+    body::{Limits, ReplayBody, Stop, read_request},
     inner::{ClientBody, InnerService, Readied},
     protocol::{Scan, headers, json::member_texts},
     routing::Observer,
@@ -30,7 +30,21 @@ pub(super) async fn serve<S: InnerService<B>, B: ClientBody>(
         Tap::default(),
     );
     let body = if parts.method == Method::POST && !headers::is_grpc(&parts.headers) {
-        let mut read = read_request(body, config.body, || inner.release()).await;
+        // What a routing layer has let in is in memory already.
+        let bytes = if scan.is_some() {
+            usize::MAX
+        } else {
+            config.body.bytes
+        };
+        let mut read = read_request(
+            body,
+            Limits {
+                bytes,
+                ..config.body
+            },
+            || inner.release(),
+        )
+        .await;
         if read.stop == Stop::End {
             read.drop_bom(&mut parts.headers);
             let scan = scan.get_or_insert_with(|| Scan::of(&read.data));

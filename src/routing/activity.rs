@@ -8,14 +8,11 @@ use std::{
     time::Duration,
 };
 
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Session, state::State, table::Table};
+use super::{Session, background::wait_while, state::State, table::Table};
 use crate::clock::Tick;
-
-/// Shutdown looks at the counter this often, so that a call's end need wake nobody.
-const DRAIN_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -44,12 +41,8 @@ impl Traffic {
     pub(super) async fn drain(&self, grace: Duration, and_late: bool) -> bool {
         self.is_closing.store(true, SeqCst);
         self.streams.cancel();
-        let drained = async {
-            let counts = &self.calls[..=usize::from(and_late)];
-            while counts.iter().any(|calls| calls.load(SeqCst) > 0) {
-                sleep(DRAIN_POLL).await;
-            }
-        };
+        let counts = &self.calls[..=usize::from(and_late)];
+        let drained = wait_while(|| counts.iter().any(|calls| calls.load(SeqCst) > 0));
         timeout(grace, drained).await.is_ok()
     }
 }

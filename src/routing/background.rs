@@ -37,13 +37,18 @@ impl Default for Background {
 impl Background {
     /// Runs `work` when its turn comes, for at most [`DEADLINE`].
     pub(super) fn run(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let permits = Arc::clone(&self.permits);
+        let turn = self.turn();
         self.run_now(async move {
-            let _permit = permits.acquire().await;
+            let _turn = turn.await;
             if timeout(DEADLINE, work).await.is_err() {
                 tracing::warn!("cleaning up after a session took over {DEADLINE:?}; gave up");
             }
         });
+    }
+
+    /// A turn among the requests of our own, for work that a client does wait for.
+    pub(super) fn turn(&self) -> impl Future<Output: Send> + use<> {
+        Arc::clone(&self.permits).acquire_owned()
     }
 
     /// Runs `work` at once. It must keep a deadline of its own.
@@ -58,13 +63,18 @@ impl Background {
     /// Lets others run, and the backlog shrink, between the steps of a long job.
     pub(super) async fn pace(&self) {
         yield_now().await;
-        while self.tasks.len() > COMFORTABLE_BACKLOG {
-            sleep(Duration::from_millis(10)).await;
-        }
+        wait_while(|| self.tasks.len() > COMFORTABLE_BACKLOG).await;
     }
 
     /// Waits for the backlog, for at most [`DEADLINE`].
     pub(super) async fn finish(&self) {
         _ = timeout(DEADLINE, self.tasks.wait()).await;
+    }
+}
+
+/// Polls, since these waits are rare and a signal would cost every call something.
+pub(super) async fn wait_while(condition: impl Fn() -> bool) {
+    while condition() {
+        sleep(Duration::from_millis(10)).await;
     }
 }

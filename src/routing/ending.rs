@@ -1,9 +1,15 @@
 //! How a session leaves this process, and who is told.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use super::{CloseReason, Session, fleet, pin::Pin, state::Phase, table::Table};
+use tokio::time::timeout;
+
+use super::{
+    CloseReason, Session, background::wait_while, fleet, pin::Pin, state::Phase, table::Table,
+};
 use crate::{hook::contain, meter, store::StoreError};
+
+const CALL_GRACE: Duration = Duration::from_secs(30);
 
 /// A session that has just left the table. Dropping this drops its data and tells nobody.
 pub(super) struct Remains {
@@ -11,6 +17,8 @@ pub(super) struct Remains {
     data: DropData,
     pin: Option<Pin>,
     was_open: bool,
+    /// Whether running calls get time to finish. At shutdown they have had it.
+    is_patient: bool,
 }
 
 impl Remains {
@@ -29,20 +37,30 @@ impl Remains {
                 listener.closed(self.session(), reason);
             }
         }
-        if matches!(reason, CloseReason::Deleted | CloseReason::Forgotten) {
-            self.pin = None;
-        }
+        self.is_patient = reason != CloseReason::Shutdown;
         self.release();
     }
 
     /// Tells only the inner service.
     pub(super) fn release(self) {
-        let Some(pin) = self.pin else { return };
+        let Some(pin) = self.pin.filter(|pin| !pin.is_closed) else {
+            return;
+        };
+        let (table, session) = (Arc::clone(&self.table), self.data.0.clone());
         // `PerSession` needs the data to deliver the DELETE, so that goes last.
-        let (delete, data) = (pin.release(Some(&self.data.0)), self.data);
-        self.table.background.run(async move {
+        let (delete, data) = (pin.release(Some(&session)), self.data);
+        let delete = async move {
             delete.await;
             drop(data);
+        };
+        let is_calling = move || session.state().calls > 0;
+        if !self.is_patient || !is_calling() {
+            return table.background.run(delete);
+        }
+        // A server drops its running calls on DELETE, the one that ended the session among them.
+        self.table.background.run_now(async move {
+            _ = timeout(CALL_GRACE, wait_while(is_calling)).await;
+            table.background.run(delete);
         });
     }
 }
@@ -65,6 +83,7 @@ impl Table {
                 data: DropData(session.clone()),
                 pin,
                 was_open: was != Phase::Opening,
+                is_patient: true,
             }
         })
     }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::{state::State, values::Shelf};
 use crate::protocol::{Message, Scan, json::batch_members};
 
 const MAX_HANDSHAKE_BYTES: usize = 16 << 10;
 const MAX_SUBSCRIPTIONS: usize = 256;
-const MAX_URI_BYTES: usize = 8 << 10;
+const MAX_URI_BYTES: usize = 2 << 10;
 
 const LEVEL: &str = "level";
 const SUBSCRIPTION: &str = "uri ";
@@ -47,11 +48,31 @@ pub(super) fn concerns(message: &Message) -> bool {
     methods.iter().any(|method| message.is(method))
 }
 
+/// Notes what a restore would have to replay, if the session can be restored. The inner service
+/// has made these changes, so they are kept here even while the store is down.
+pub(super) fn record(state: &mut State, messages: &[Message]) {
+    let Some(extra) = state
+        .extra
+        .as_mut()
+        .filter(|extra| extra.initialize.is_some())
+    else {
+        return;
+    };
+    for message in messages {
+        let journal = extra.values.shelf(Shelf::Journal);
+        if let Some((key, text)) = change(journal, message)
+            && journal.get(&*key).map(AsRef::as_ref) != text
+        {
+            extra.values.put(Shelf::Journal, &key, text);
+            if let Some(link) = &mut state.link {
+                link.unwritten.insert(key.into());
+            }
+        }
+    }
+}
+
 /// The key that `message` sets or removes, and its new value.
-pub(super) fn change<'a>(
-    journal: &Journal,
-    message: &'a Message,
-) -> Option<(String, Option<&'a str>)> {
+fn change<'a>(journal: &Journal, message: &'a Message) -> Option<(String, Option<&'a str>)> {
     let details = message.details();
     if message.is("logging/setLevel") {
         let level = details

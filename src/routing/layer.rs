@@ -121,7 +121,7 @@ impl SessionRoutingLayer {
         self.policy(|policy| policy.max_pinned = sessions)
     }
 
-    /// Runs when a session ends, at most once, while its data can still be read.
+    /// Runs when a session ends, at most once, while its slots can still be read.
     ///
     /// It runs on the task that ends the session, so it must not block.
     pub fn on_close(self, hook: impl Fn(&Session, CloseReason) + Send + Sync + 'static) -> Self {

@@ -38,6 +38,8 @@ impl Session {
         if !is_listed(&table.listeners.read()) {
             let mut listeners = table.listeners.write();
             if !is_listed(&listeners) {
+                // Those whose layer is gone, as when one is built for each session.
+                listeners.retain(|known| Arc::strong_count(known) > 1);
                 listeners.push(listener.clone());
             }
         }

@@ -59,6 +59,8 @@ pub(super) struct Pin {
     pub(super) generation: u32,
     /// It came from another home, and the inner service has yet to show that it knows the id.
     pub(super) is_inherited: bool,
+    /// The inner service has shown that it has no such session, so it needs no DELETE.
+    pub(super) is_closed: bool,
     gate: Option<Arc<Mutex<()>>>,
     address: Address,
     deliver: Deliver,
@@ -83,6 +85,7 @@ impl Pin {
             inner_id,
             generation: 0,
             is_inherited: false,
+            is_closed: false,
             gate: None,
             address,
             deliver,

@@ -20,7 +20,7 @@ use crate::{
     body::{ReplayBody, Reply, hold_for_answer},
     inner::{ClientBody, InnerService, Internal},
     protocol::{
-        Refusal,
+        Refusal, Scan,
         headers::{PROTOCOL_VERSION, SESSION_ID},
     },
 };
@@ -98,7 +98,8 @@ impl<S> Exchange<S> {
                 Recovery::Intact
             };
         };
-        let Ok(_turn) = timeout(DEADLINE, gate.lock()).await else {
+        let turn = self.endpoint.table.background.turn();
+        let Ok(_turns) = timeout(DEADLINE, async { (gate.lock().await, turn.await) }).await else {
             return Recovery::Unavailable;
         };
         let now = (session.state().pin()).map(|pin| {
@@ -118,11 +119,14 @@ impl<S> Exchange<S> {
             _ => {}
         }
 
-        // A router also answers 404 to a path or a method that it has no route for.
+        // A router also answers 404 to a path or a method that it has no route for, and rmcp to an
+        // unknown method if `_meta` has a version. A needless restore would lose the inner state.
         let is_same_path = uri.path() == self.parts.uri.path();
+        let is_plain_post = |scan: &Scan| scan.messages().iter().all(|m| m.version().is_none());
         let is_certain = refused.is_some_and(|(_, status)| status == StatusCode::NOT_FOUND)
-            && self.parts.method == Method::POST
-            && is_same_path;
+            && self.scan().is_some_and(is_plain_post)
+            && is_same_path
+            && !self.endpoint.table.policy().restore;
         if !is_same_path {
             self.parts.uri = uri;
         }
@@ -134,6 +138,9 @@ impl<S> Exchange<S> {
                     pin.is_inherited &= !status.is_some_and(|status| status.is_success());
                 }
                 return Recovery::Intact;
+            }
+            if let Some(pin) = session.state().pin_mut() {
+                pin.is_closed = true;
             }
         }
 
@@ -213,7 +220,7 @@ impl<S> Exchange<S> {
         if !new.install(session) {
             return Recovery::Unavailable;
         }
-        fleet::write_head(&new.exchange.endpoint.table, session).await;
+        fleet::write_changes(&new.exchange.endpoint.table, session).await;
         tracing::info!("the inner service forgot a session, and it was restored");
         Recovery::Restored
     }

@@ -6,12 +6,11 @@ use super::{
     CloseReason, Observer, ResponseBody, Session,
     entered::Entered,
     exchange::{Exchange, Outcome, take_inner_id},
-    fleet::{self, FORWARDED},
+    fleet::{self, FORWARDED, Link},
     id::secret_header,
     journal,
     pin::{Address, Pin},
     recover::{Recovery, is_refusal_of_id},
-    values::Shelf,
 };
 use crate::{
     body::ReplayBody,
@@ -81,6 +80,8 @@ impl<S> Exchange<S> {
                     if let Some(Observer(observer)) = response.extensions().get() {
                         observer.retract();
                     }
+                    // The new inner session numbers its events afresh.
+                    self.parts.headers.remove("last-event-id");
                     response = self
                         .send_on(session, &sent, ReplayBody::<B>::full(again))
                         .await?;
@@ -95,18 +96,23 @@ impl<S> Exchange<S> {
 
         let status = response.status();
         if is_delete && !matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            // rmcp keeps the session if it dislikes the version header. Our own DELETE then follows.
+            if let Some(pin) = session.state().pin_mut() {
+                pin.is_closed = status.is_success() || status == StatusCode::NOT_FOUND;
+            }
             self.parts = sent;
             return Ok(Box::pin(self.delete(session)).await);
         }
         if status.is_success() {
             if let Some(owner) = entered.claimant.take() {
-                let table = &self.endpoint.table;
-                table.claim(session, owner, &mut entered.activity);
-                Box::pin(fleet::write_head(table, session)).await;
+                (self.endpoint.table).claim(session, owner, &mut entered.activity);
             }
             let messages = sent.extensions.get().map_or(&[][..], Scan::messages);
             if messages.iter().any(journal::concerns) {
-                Box::pin(record(session, messages)).await;
+                journal::record(&mut session.state(), messages);
+            }
+            if session.state().link.as_deref().is_some_and(Link::is_ahead) {
+                Box::pin(fleet::write_changes(&self.endpoint.table, session)).await;
             }
         }
         Ok(relay(entered, response))
@@ -162,21 +168,4 @@ pub(super) fn relay<Body: http_body::Body>(
         (response.headers_mut()).insert(&SESSION_ID, entered.session.secret().header());
     }
     ResponseBody::served(response.map(ReplayBody::unread), entered.activity)
-}
-
-/// Notes what a restore would have to replay, if the session can be restored.
-async fn record(session: &Session, messages: &[crate::protocol::Message]) {
-    for message in messages {
-        let change = {
-            let state = session.state();
-            let extra = state
-                .extra
-                .as_ref()
-                .filter(|extra| extra.initialize.is_some());
-            extra.and_then(|extra| journal::change(extra.values.shelf(Shelf::Journal), message))
-        };
-        if let Some((key, text)) = change {
-            fleet::write_journal(session, &key, text).await;
-        }
-    }
 }

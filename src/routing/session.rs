@@ -221,7 +221,8 @@ impl Session {
         fleet::write_value(&self.table().ok_or(SessionError::Ended)?, self, key, json).await
     }
 
-    /// Ends the session. Calls that are running finish, and later ones get 404.
+    /// Ends the session. Later calls get 404. Running ones finish: the inner service is told of
+    /// the end when they have, or after 30 s.
     ///
     /// # Errors
     ///

@@ -9,7 +9,7 @@ use tokio::{runtime::Handle, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{CloseReason, fleet, table::Table};
-use crate::clock::Tick;
+use crate::{clock::Tick, store::LINGER};
 
 /// Sessions that expire this close together are swept together.
 const SWEEP_GRAIN: Duration = Duration::from_millis(100);
@@ -40,7 +40,11 @@ async fn sweep(table: &Weak<Table>) {
         }
         // A session that opens meanwhile cannot expire sooner than the policy allows.
         let policy = table.policy();
-        let shortest_life = policy.idle_timeout.min(policy.max_lifetime);
+        let shortest_life = match policy.fleet {
+            // But a copy of a stored one can come at the very end of its life.
+            Some(_) => LINGER / 4,
+            None => policy.idle_timeout.min(policy.max_lifetime),
+        };
         let wait = (table.next_due() - Tick::now()).min(shortest_life);
         drop((table, policy));
         sleep(wait.max(SWEEP_GRAIN)).await;

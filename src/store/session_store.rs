@@ -22,6 +22,11 @@ impl StoreError {
     pub fn new(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self(cause.into())
     }
+
+    /// Whether the store answered, with a record that we cannot open.
+    pub(crate) fn is_unreadable(&self) -> bool {
+        self.0.is::<SealError>()
+    }
 }
 
 impl From<SealError> for StoreError {

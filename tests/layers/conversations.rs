@@ -318,3 +318,12 @@ async fn what_is_not_ours_to_edit_is_neither_held_nor_changed() {
         plain
     );
 }
+
+#[tokio::test]
+async fn a_call_that_routing_let_in_is_edited_whatever_its_size() {
+    let (mock, analytics) = (server(None), AnalyticsLayer::new().intent().max_body(10));
+    let app = App::new(SessionRoutingLayer::new().layer(analytics.layer(mock.clone())));
+    app.call("tools/call", call("plain", json!({"context": "why"})))
+        .await;
+    assert_eq!(mock.last().json()["params"]["arguments"], json!({}));
+}

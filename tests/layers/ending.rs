@@ -28,7 +28,12 @@ async fn delete_ends_the_session_unless_the_inner_service_denies_it() {
         let reply = rig.delete(&id).await;
         settle().await;
         assert_eq!(reply.status, if ends { 204 } else { status });
-        assert!(!rig.mock.last().is_internal(), "one DELETE is enough");
+        let is_repeated = rig.mock.last().is_internal();
+        assert_eq!(
+            is_repeated,
+            matches!(status, 405 | 500),
+            "it may not have closed its session"
+        );
         assert_eq!(rig.ping(&id).await.status, if ends { 404 } else { 200 });
         assert_eq!(
             rig.closed(),
@@ -154,4 +159,31 @@ async fn extreme_settings_and_a_panicking_hook_do_no_harm() {
         pass(2).await;
         assert_eq!(mock.open_sessions(), 0);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_inner_service_is_told_of_an_end_only_when_its_calls_are_over() {
+    for (call_seconds, told_after) in [(5.0, 5), (500.0, 30)] {
+        let rig = Rig::stateful();
+        let id = rig.open().await;
+        let _call = rig.keep_busy(&id, call_seconds).await;
+        rig.sessions.end(&id).await.unwrap();
+        rig.ping(&id).await.assert_unknown();
+        pass(told_after - 1).await;
+        assert_eq!(rig.mock.open_sessions(), 1);
+        pass(2).await;
+        assert_eq!(rig.mock.open_sessions(), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_404_for_an_unknown_method_does_not_end_the_session() {
+    let rig = Rig::stateful();
+    let id = rig.open().await;
+    rig.mock
+        .script(|seen| (!seen.is_internal()).then_some(StatusCode::NOT_FOUND));
+    let meta =
+        serde_json::json!({"_meta": {"io.modelcontextprotocol/protocolVersion": "2025-11-25"}});
+    assert_eq!(rig.call("nope", meta).on(&id).await.status, 404);
+    assert_eq!(rig.closed(), []);
 }

@@ -342,3 +342,42 @@ async fn a_record_of_an_unknown_format_is_unavailable_and_left_intact() {
     let after = store.load(key(&id), Touch::Peek).await.unwrap().unwrap();
     assert_eq!((after.head, after.epoch), (record.head, record.epoch + 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn reading_a_value_is_no_use_of_the_session() {
+    let [a] = fleet(&Mock::stateless(), idle_for(10));
+    let id = a.open().await;
+    let session = a.mock.last().session().unwrap();
+    for _ in 0..12 {
+        pass(1).await;
+        _ = session.get::<u8>("k").await;
+    }
+    a.ping(&id).await.assert_unknown();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_copy_made_late_in_life_still_ends_on_time() {
+    let layer = || SessionRoutingLayer::new().max_lifetime(Duration::from_secs(100));
+    let [a, b] = fleet(&Mock::stateless(), layer);
+    let id = a.open().await;
+    let start = Instant::now();
+    pass(50).await;
+    let late = Rig::new(layer().store(b.link.clone()), Mock::stateless());
+    pass(1).await;
+    let mut stream = late.get(&id).stream().await.into_body();
+    while next_text(&mut stream).await.is_some() {}
+    assert_eq!(start.elapsed().as_secs(), 100);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_subscription_costs_one_write() {
+    let [a] = fleet(&Mock::stateful(), || SessionRoutingLayer::new().restore());
+    let id = a.open().await;
+    a.link.take_calls();
+    for _ in 0..2 {
+        a.call("resources/subscribe", json!({"uri": "a:"}))
+            .on(&id)
+            .await;
+    }
+    assert_eq!(a.link.take_calls(), ["put"]);
+}

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{
     Capture, MessageEvent, Outcome, Outlets, Span, listing,
     redact::{public_part, redact},
+    watch::IdKey,
 };
 use crate::{
     SessionInfo,
@@ -52,6 +53,8 @@ pub(crate) struct Call {
     /// The message's place in its request.
     pub(crate) index: usize,
     pub(super) id: Option<RequestId>,
+    /// Set once the call has to be told from others.
+    pub(super) key: Option<IdKey>,
     method: CompactString,
     name: Option<CompactString>,
     request_bytes: usize,
@@ -86,6 +89,7 @@ impl Call {
             info,
             index,
             id: message.id.clone(),
+            key: None,
             method: short(method),
             name: message.name.as_deref().filter(|_| is_named).map(short),
             request_bytes: message.size,

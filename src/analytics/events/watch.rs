@@ -7,7 +7,6 @@ use std::{
 };
 
 use bytes::Bytes;
-use compact_str::CompactString;
 use foldhash::{HashMap, fast::RandomState};
 use http::{Extensions, HeaderMap, StatusCode};
 use parking_lot::Mutex;
@@ -35,7 +34,7 @@ impl Calls {
     fn take(&self, wanted: impl Fn(&Call) -> bool) -> Option<Call> {
         let mut open = self.open.lock();
         let index = open.iter().position(wanted)?;
-        Some(open.remove(index))
+        Some(open.swap_remove(index))
     }
 
     fn finish(
@@ -51,13 +50,8 @@ impl Calls {
         }
     }
 
-    pub(crate) fn cancel(&self, id: &RequestId) {
-        self.finish(
-            |call| call.id.as_ref().is_some_and(|own| own.matches(id)),
-            Outcome::Cancelled,
-            None,
-            0,
-        );
+    fn cancel(&self, key: IdKey) {
+        self.finish(|call| call.key == Some(key), Outcome::Cancelled, None, 0);
     }
 
     /// Reports the call that `answer` is for. Outside a batch, that is the only one there is.
@@ -68,10 +62,12 @@ impl Calls {
         status: Option<StatusCode>,
         is_batch: bool,
     ) {
-        let is_for = |call: &Call| match (&call.id, &answer.id) {
-            (Some(own), Some(id)) if is_batch => own.matches(id),
-            _ => !is_batch,
-        };
+        let key = answer
+            .id
+            .as_ref()
+            .filter(|_| is_batch)
+            .map(|id| self.reporter.key(id));
+        let is_for = |call: &Call| !is_batch || (key.is_some() && call.key == key);
         if let Some(call) = self.take(is_for) {
             let capture = &self.reporter.outlets.capture;
             self.reporter
@@ -90,11 +86,14 @@ impl Observe for Calls {
     }
 }
 
+/// Stands for a request id, which can be long, however it is spelled.
+pub(super) type IdKey = u64;
+
 /// The calls that a `notifications/cancelled` can name, by a hash of their session and their id.
 #[derive(Default)]
 pub(super) struct InFlight {
     hasher: RandomState,
-    calls: Mutex<HashMap<(u64, CompactString), Weak<Calls>>>,
+    calls: Mutex<HashMap<(u64, IdKey), Weak<Calls>>>,
 }
 
 impl Reporter {
@@ -103,11 +102,16 @@ impl Reporter {
         self.in_flight.hasher.hash_one(session_id)
     }
 
+    fn key(&self, id: &RequestId) -> IdKey {
+        self.in_flight.hasher.hash_one(id.key())
+    }
+
     /// The TypeScript server leaves a cancelled call's stream open, so its end would never come.
     pub(crate) fn cancel(&self, scope: u64, id: &RequestId) {
-        let calls = self.in_flight.calls.lock().get(&(scope, id.key())).cloned();
+        let key = self.key(id);
+        let calls = self.in_flight.calls.lock().get(&(scope, key)).cloned();
         if let Some(calls) = calls.and_then(|calls| calls.upgrade()) {
-            calls.cancel(id);
+            calls.cancel(key);
         }
     }
 }
@@ -119,7 +123,7 @@ pub(crate) struct Watch {
     span: Option<Hook<dyn Span>>,
     /// The session's scope, until the calls have been listed as in flight under `listed`.
     scope: Option<u64>,
-    listed: Vec<(u64, CompactString)>,
+    listed: Vec<(u64, IdKey)>,
     status: Option<StatusCode>,
     messages: Option<Messages>,
     bytes: usize,
@@ -136,7 +140,11 @@ impl Watch {
         is_batch: bool,
         scope: Option<u64>,
     ) -> Option<Self> {
-        let open: SmallVec<_> = calls.collect();
+        let mut open: SmallVec<[Call; 1]> = calls.collect();
+        if is_batch {
+            open.iter_mut()
+                .for_each(|call| call.key = call.id.as_ref().map(|id| reporter.key(id)));
+        }
         let span = Call::span(open.first()?).cloned();
         let (reporter, open) = (Arc::clone(reporter), Mutex::new(open));
         Some(Self {
@@ -174,10 +182,11 @@ impl Watch {
             return;
         };
         let listed = &mut self.listed;
-        (self.calls).each(|call| listed.extend(call.id.as_ref().map(|id| (scope, id.key()))));
-        let entries = listed
-            .iter()
-            .map(|key| (key.clone(), Arc::downgrade(&self.calls)));
+        self.calls.each(|call| {
+            call.key = call.id.as_ref().map(|id| self.calls.reporter.key(id));
+            listed.extend(call.key.map(|key| (scope, key)));
+        });
+        let entries = listed.iter().map(|key| (*key, Arc::downgrade(&self.calls)));
         self.calls.reporter.in_flight.calls.lock().extend(entries);
     }
 

@@ -111,11 +111,12 @@ pub(in crate::routing) async fn create(
     }
 }
 
-/// Stores a change of owner or of inner id. If the store is down, the keeper does so later.
-pub(in crate::routing) async fn write_head(table: &Arc<Table>, session: &Session) {
+/// Stores a new owner, inner id or journal entry. If the store is down, the keeper does so later.
+pub(in crate::routing) async fn write_changes(table: &Arc<Table>, session: &Session) {
     if let Some(turn) = Turn::take(table, session).await
         && !turn.fleet.is_down()
+        && matches!(turn.flush().await, Ok(false))
     {
-        _ = turn.sync().await;
+        _ = turn.sync(Touch::Slide).await;
     }
 }

@@ -1,6 +1,9 @@
 //! Sending a request on to its session's home.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use http::{
@@ -29,7 +32,8 @@ use crate::{
     },
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Made on first use, since that reads the system's certificates.
 #[derive(Default)]
@@ -40,16 +44,24 @@ impl Forwarder {
         self.0.get_or_init(|| client(CONNECT_TIMEOUT).ok()).as_ref()
     }
 
-    /// Whether anything answers at `url`. The kernel accepts connections even for a frozen process.
-    pub(super) async fn probe(&self, url: &str) -> bool {
-        let request = Request::options(url).body(Full::default());
-        let Some((client, request)) = self.client().zip(request.ok()) else {
-            return false;
-        };
-        matches!(
-            timeout(CONNECT_TIMEOUT, client.request(request)).await,
-            Ok(Ok(_))
-        )
+    /// Whether anything answers at `url`; `None` if it does not even refuse. A connection would
+    /// prove nothing, since the kernel accepts those for a frozen process.
+    pub(super) async fn probe(&self, url: &str) -> Option<bool> {
+        let request = Request::options(url).body(Full::default()).ok()?;
+        let answer = timeout(PROBE_TIMEOUT, self.client()?.request(request)).await;
+        answer.ok().map(|answer| answer.is_ok())
+    }
+}
+
+/// Tells a layer outside, when dropped, that the home reports this request. That holds even if the
+/// client leaves before the home answers.
+struct Handover(Option<Observer>);
+
+impl Drop for Handover {
+    fn drop(&mut self) {
+        if let Some(Observer(observer)) = &self.0 {
+            observer.retract();
+        }
     }
 }
 
@@ -58,7 +70,7 @@ impl<S> Exchange<S> {
     pub(super) async fn forward<B: Body>(
         &mut self,
         fleet: &Fleet,
-        home: &Peer,
+        home: &Arc<Peer>,
         kind: Kind,
         body: Bytes,
     ) -> Option<Response<ResponseBody<B>>> {
@@ -68,23 +80,24 @@ impl<S> Exchange<S> {
         }
         let request = request(&self.parts, home.replica.url.as_deref()?, body)?;
         let activity = Activity::sessionless(&self.endpoint.table, kind);
-        let death = home.death();
+        let vigil = home.vigil();
         let response = fleet.forwarder.client()?.request(request);
-        let mut response = match death.run_until_cancelled(response).await {
-            Some(Ok(response)) if response.headers().contains_key(&FORWARDED) => return None,
-            Some(Ok(response)) => response,
-            Some(Err(error)) if error.is_connect() => return None,
-            // It may have run, so it is never sent again.
-            Some(Err(_)) | None => return Some(self.unavailable(HOME_DIED)),
+        let mut handover = Handover(self.parts.extensions.get().cloned());
+        let mut response = match vigil.death.run_until_cancelled(response).await {
+            Some(Ok(response)) if !response.headers().contains_key(&FORWARDED) => response,
+            failure => {
+                handover.0 = None;
+                // One that may have run is never sent again.
+                let may_have_run =
+                    failure.is_none_or(|sent| sent.is_err_and(|error| !error.is_connect()));
+                return may_have_run.then(|| self.unavailable(HOME_DIED));
+            }
         };
         meter::forwarded();
-        if let Some(Observer(observer)) = self.parts.extensions.get() {
-            observer.retract();
-        }
         drop_hop_by_hop(response.headers_mut());
         let scan = self.parts.extensions.get::<Scan>();
         let (parts, body) = response.into_parts();
-        let body = Relay::new(&parts.headers, body, scan, death, activity).boxed();
+        let body = Relay::new(&parts.headers, body, scan, vigil, activity).boxed();
         let mut response = Response::new(ResponseBody::relayed(body));
         (*response.status_mut(), *response.headers_mut()) = (parts.status, parts.headers);
         Some(response)

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     clock::Tick,
     routing::{Session, table::Table},
+    store::Touch,
 };
 
 pub(super) const TICK: Duration = Duration::from_millis(200);
@@ -74,7 +75,7 @@ async fn recheck(fleet: &Fleet, table: &Arc<Table>, watched: Vec<Session>) -> Ve
                 Due::Nothing => continue,
                 Due::Later => {}
                 Due::Check => to_check.push(session.clone()),
-                Due::Sync => to_sync.push(session.clone()),
+                Due::Sync => to_sync.push((session.clone(), Touch::Slide)),
             }
             kept.push(session.clone());
         }
@@ -82,13 +83,18 @@ async fn recheck(fleet: &Fleet, table: &Arc<Table>, watched: Vec<Session>) -> Ve
     }
     for sessions in to_check.chunks(EPOCHS_PER_CALL) {
         if !fleet.is_down() {
-            to_sync.extend(changed(fleet, sessions).await);
+            to_sync.extend(
+                changed(fleet, sessions)
+                    .await
+                    .into_iter()
+                    .map(|copy| (copy, Touch::Peek)),
+            );
         }
     }
-    let sync = |session: Session| async move {
+    let sync = |(session, touch): (Session, Touch)| async move {
         match Turn::take(table, &session).await {
             Some(turn) if fleet.is_down() => turn.link(|link| link.missed_slide = true),
-            Some(turn) => _ = turn.sync().await,
+            Some(turn) => _ = turn.sync(touch).await,
             None => {}
         }
     };

@@ -1,6 +1,6 @@
 //! What ties a local copy of a session to its record, and when the two must be compared.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{Fleet, membership::Peer};
 use crate::{
@@ -36,7 +36,7 @@ pub(in crate::routing) struct Link {
     /// The owner or the inner id has changed here, and the record does not say so yet.
     pub(super) is_head_changed: bool,
     /// Journal keys likewise.
-    pub(super) unwritten: Vec<Box<str>>,
+    pub(in crate::routing) unwritten: BTreeSet<Box<str>>,
     /// It was in use while the store was down, so the record may have expired unfairly.
     pub(super) missed_slide: bool,
     /// Held across each read or write, so that an old read cannot undo a write.
@@ -66,7 +66,7 @@ impl Link {
             epoch: Record::FIRST_EPOCH,
             slid: Tick::now(),
             is_head_changed: false,
-            unwritten: Vec::new(),
+            unwritten: BTreeSet::new(),
             missed_slide: false,
             turn: Arc::default(),
         }
@@ -88,6 +88,11 @@ impl Link {
 
     pub(in crate::routing) fn mark_head_changed(&mut self) {
         self.is_head_changed = true;
+    }
+
+    /// Whether the copy knows something that the record does not.
+    pub(in crate::routing) fn is_ahead(&self) -> bool {
+        self.is_head_changed || !self.unwritten.is_empty()
     }
 
     /// By when the record has expired, unless another replica has used it.
@@ -120,7 +125,7 @@ pub(super) fn due(state: &mut State, now: Tick) -> Due {
     if !is_live {
         link.is_watched = false;
         Due::Nothing
-    } else if link.is_head_changed || !link.unwritten.is_empty() || used - link.slid > slack {
+    } else if link.is_ahead() || used - link.slid > slack {
         Due::Sync
     } else if !is_wanted {
         link.is_watched = false;

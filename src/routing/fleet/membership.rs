@@ -51,6 +51,15 @@ pub(super) struct Peer {
     pub(super) replica: Replica,
     /// The token fails the calls that were forwarded to it, when it is found dead.
     status: Mutex<(Standing, CancellationToken)>,
+    /// Counts those calls.
+    calls: Arc<()>,
+}
+
+/// Keeps a home under watch for the sake of one forwarded call.
+#[cfg(feature = "forward")]
+pub(super) struct Vigil {
+    pub(super) death: CancellationToken,
+    _counted: (Arc<Peer>, Arc<()>),
 }
 
 impl Peer {
@@ -59,8 +68,11 @@ impl Peer {
     }
 
     #[cfg(feature = "forward")]
-    pub(super) fn death(&self) -> CancellationToken {
-        self.status.lock().1.clone()
+    pub(super) fn vigil(self: &Arc<Self>) -> Vigil {
+        Vigil {
+            death: self.status.lock().1.clone(),
+            _counted: (Arc::clone(self), Arc::clone(&self.calls)),
+        }
     }
 
     fn set(&self, standing: Standing) {
@@ -102,7 +114,11 @@ impl Membership {
             .and_then(Weak::upgrade)
             .unwrap_or_else(|| {
                 let status = Mutex::new((Standing::Alive, CancellationToken::new()));
-                let peer = Arc::new(Peer { replica, status });
+                let peer = Arc::new(Peer {
+                    replica,
+                    status,
+                    calls: Arc::default(),
+                });
                 peers.insert(peer.replica.clone(), Arc::downgrade(&peer));
                 peer
             })
@@ -189,26 +205,33 @@ impl Fleet {
                 return;
             };
             let judge = async |(peer, found): (&Arc<Peer>, &[Option<u64>])| match found {
-                [_, Some(_)] => peer.set(Standing::Left),
-                [Some(_), _] => peer.set(Standing::Alive),
-                _ if !is_conclusive || peer.standing() != Standing::Alive => {}
-                _ if self.answers(&peer.replica, own_url).await => {}
-                _ => peer.set(Standing::Dead),
+                [Some(_), None] => peer.set(Standing::Alive),
+                _ if peer.standing() == Standing::Dead => {}
+                [_, Some(_)] => {
+                    peer.set(Standing::Left);
+                    // It may refuse connections while it finishes its calls, but not fall silent.
+                    if Arc::strong_count(&peer.calls) > 1
+                        && self.probe(&peer.replica, own_url).await.is_none()
+                    {
+                        peer.set(Standing::Dead);
+                    }
+                }
+                _ if is_conclusive && self.probe(&peer.replica, own_url).await != Some(true) => {
+                    peer.set(Standing::Dead);
+                }
+                _ => {}
             };
             join_all(peers.iter().zip(epochs.chunks(2)).map(judge)).await;
         }
     }
 
-    #[cfg(feature = "forward")]
-    async fn answers(&self, replica: &Replica, own_url: Option<&str>) -> bool {
-        match replica.url.as_deref() {
-            Some(url) if Some(url) != own_url => self.forwarder.probe(url).await,
-            _ => false,
+    /// Whether a replica answers; `None` if it is silent. One that we cannot ask does not.
+    #[cfg_attr(not(feature = "forward"), expect(unused_variables))]
+    async fn probe(&self, replica: &Replica, own_url: Option<&str>) -> Option<bool> {
+        #[cfg(feature = "forward")]
+        if let Some(url) = replica.url.as_deref().filter(|url| Some(*url) != own_url) {
+            return self.forwarder.probe(url).await;
         }
-    }
-
-    #[cfg(not(feature = "forward"))]
-    async fn answers(&self, _: &Replica, _: Option<&str>) -> bool {
-        false
+        Some(false)
     }
 }

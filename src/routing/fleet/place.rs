@@ -68,12 +68,12 @@ impl<S> Exchange<S> {
                 Ok(_) if Tick::now() >= give_up => break,
                 Ok(Step::Again) if attempt < 4 => {}
                 Ok(Step::Again | Step::Wait) => sleep(RETRY).await,
-                Err(_) if fleet.is_down() => return Placed::Answered(self.unavailable(STORE_DOWN)),
-                Err(_) => {
+                Err(error) if error.is_unreadable() => {
                     return Placed::Answered(
                         self.unavailable("this replica cannot open the session"),
                     );
                 }
+                Err(_) => return Placed::Answered(self.unavailable(STORE_DOWN)),
             }
         }
         Placed::Answered(self.unavailable("the replica that holds this session cannot be reached"))
@@ -195,8 +195,8 @@ async fn refresh(table: &Arc<Table>, session: &Session, since: Tick) -> Result<b
     if turn.fleet.is_down() || turn.link(|link| link.checked >= since) {
         return Ok(session.state().is_live(Tick::now()));
     }
-    match turn.sync().await {
-        Err(_) if turn.fleet.is_down() => Ok(true),
+    match turn.sync(Touch::Slide).await {
+        Err(error) if !error.is_unreadable() => Ok(true),
         stands => stands,
     }
 }

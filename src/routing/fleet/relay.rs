@@ -10,8 +10,9 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+use tokio_util::sync::WaitForCancellationFutureOwned;
 
+use super::membership::Vigil;
 use crate::{
     protocol::{Refusal, RequestId, Scan, headers},
     routing::activity::Activity,
@@ -29,6 +30,7 @@ pub(super) struct Relay {
     calls: Vec<RequestId>,
     death: Signal,
     shutdown: Option<Signal>,
+    _vigil: Vigil,
     _activity: Activity,
 }
 
@@ -37,7 +39,7 @@ impl Relay {
         response: &HeaderMap,
         body: Incoming,
         request: Option<&Scan>,
-        death: CancellationToken,
+        vigil: Vigil,
         mut activity: Activity,
     ) -> Self {
         let is_editable = headers::is_event_stream(response) && !headers::is_encoded(response);
@@ -48,8 +50,9 @@ impl Relay {
         Self {
             body: Some(body),
             calls: calls.filter_map(|call| call.id.clone()).collect(),
-            death: Box::pin(death.cancelled_owned()),
+            death: Box::pin(vigil.death.clone().cancelled_owned()),
             shutdown: (activity.take_closing()).map(|closing| Box::pin(closing.cancelled_owned())),
+            _vigil: vigil,
             _activity: activity,
         }
     }

@@ -112,12 +112,11 @@ impl<'a> Turn<'a> {
 
     /// Reads the record into the copy, and writes what only the copy knows. Says whether the copy
     /// still stands for the session; if not, it has been withdrawn.
-    pub(super) async fn sync(&self) -> Result<bool, StoreError> {
+    pub(super) async fn sync(&self, touch: Touch) -> Result<bool, StoreError> {
         for _ in 0..ATTEMPTS {
             let checked = Tick::now();
-            let loaded = load(&self.fleet, self.session.secret(), Touch::Slide).await;
-            let is_unreadable = loaded.is_err() && !self.fleet.is_down();
-            if is_unreadable {
+            let loaded = load(&self.fleet, self.session.secret(), touch).await;
+            if loaded.as_ref().is_err_and(StoreError::is_unreadable) {
                 self.table.withdraw(self.session);
             }
             let was_in_use = self.session.state().is_in_use(checked);
@@ -126,6 +125,9 @@ impl<'a> Turn<'a> {
                     if !self.absorb(found, checked) {
                         self.table.withdraw(self.session);
                         return Ok(false);
+                    }
+                    if touch == Touch::Slide {
+                        self.link(|link| (link.slid, link.missed_slide) = (Tick::now(), false));
                     }
                     if self.flush().await? {
                         return Ok(true);
@@ -177,10 +179,7 @@ impl<'a> Turn<'a> {
         }
         state.set_values(values);
         drop(state);
-        self.link(|link| {
-            (link.epoch, link.checked, link.slid) = (record.epoch, checked, Tick::now());
-            link.missed_slide = false;
-        });
+        self.link(|link| (link.epoch, link.checked) = (record.epoch, checked));
         if let Some(owner) = stored.owner {
             self.table.impose_owner(self.session, owner);
         }
@@ -188,7 +187,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Writes what only the copy knows, and says whether no other write came first.
-    async fn flush(&self) -> Result<bool, StoreError> {
+    pub(super) async fn flush(&self) -> Result<bool, StoreError> {
         while let Some(key) = self.link(|link| link.unwritten.last().cloned()) {
             let text = self.session.state().value(Shelf::Journal, &key);
             if !self.put(Shelf::Journal, &key, text.as_deref()).await? {
@@ -196,7 +195,7 @@ impl<'a> Turn<'a> {
             }
             // It stays unwritten if it changed again meanwhile.
             if self.session.state().value(Shelf::Journal, &key) == text {
-                self.link(|link| link.unwritten.retain(|other| *other != key));
+                self.link(|link| link.unwritten.remove(&key));
             }
         }
         if !self.link(|link| link.is_head_changed) || !self.session.state().is_live(Tick::now()) {

@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{
-    turn::{ATTEMPTS, Turn},
-    write_head,
-};
+use super::turn::{ATTEMPTS, Turn};
 use crate::{
     routing::{Session, SessionError, table::Table, values::Shelf},
-    store::StoreError,
+    store::{StoreError, Touch},
 };
 
 /// Brings the copy's values up to date, since another replica may have written a moment ago.
@@ -23,11 +20,10 @@ pub(in crate::routing) async fn read_values(
     else {
         return Ok(());
     };
-    match turn.sync().await {
-        Ok(true) => Ok(()),
+    match turn.sync(Touch::Peek).await {
         Ok(false) => Err(SessionError::Ended),
-        Err(_) if turn.fleet.is_down() => Ok(()),
-        Err(error) => Err(error.into()),
+        Err(error) if error.is_unreadable() => Err(error.into()),
+        Ok(true) | Err(_) => Ok(()),
     }
 }
 
@@ -54,25 +50,9 @@ pub(in crate::routing) async fn write_value(
             session.state().extra().values.put(Shelf::User, key, text);
             return Ok(());
         }
-        if !turn.sync().await? {
+        if !turn.sync(Touch::Peek).await? {
             return Err(SessionError::Ended);
         }
     }
     Err(StoreError::new("the record keeps changing").into())
-}
-
-/// The inner service has already made the change, so it is kept here even if the store is down.
-pub(in crate::routing) async fn write_journal(session: &Session, key: &str, text: Option<&str>) {
-    {
-        let mut state = session.state();
-        state.extra().values.put(Shelf::Journal, key, text);
-        if let Some(link) = &mut state.link
-            && !link.unwritten.iter().any(|other| **other == *key)
-        {
-            link.unwritten.push(key.into());
-        }
-    }
-    if let Some(table) = session.table() {
-        write_head(&table, session).await;
-    }
 }
