@@ -13,7 +13,7 @@ use crate::{
     Internal,
     body::{Limits, ReplayBody, Stop, read_request},
     inner::{ClientBody, InnerService, Readied},
-    protocol::{Scan, headers, json::member_texts},
+    protocol::{Scan, headers, member_texts},
     routing::Observer,
 };
 

@@ -22,6 +22,7 @@ pub(super) struct Caller<'a> {
 }
 
 impl Caller<'_> {
+    #[inline]
     pub(super) fn of_session(session: &Session) -> Self {
         Self {
             session_id: Some(Id::derive_from_ascii(session.id_bytes())),
@@ -49,6 +50,7 @@ impl Caller<'_> {
         });
     }
 
+    #[inline]
     pub(super) fn describe(
         mut self,
         message: Option<&Message>,

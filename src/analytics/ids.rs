@@ -21,11 +21,7 @@ impl Clone for Id {
 
 impl Id {
     pub(super) fn new() -> Self {
-        Self::prefixed(
-            new_uuid()
-                .hyphenated()
-                .encode_lower(&mut Uuid::encode_buffer()),
-        )
+        Self::prefixed(|text| new_uuid().hyphenated().encode_lower(text).len())
     }
 
     /// The id of `pieces` joined.
@@ -43,10 +39,13 @@ impl Id {
         Self(text.as_bytes().into())
     }
 
-    fn prefixed(text: &str) -> Self {
-        let mut id = Self::verbatim(PREFIX);
-        id.0.extend_from_slice(text.as_bytes());
-        id
+    /// `write` says how much it wrote.
+    fn prefixed(write: impl FnOnce(&mut [u8]) -> usize) -> Self {
+        let mut text = [0; 40];
+        let (prefix, rest) = text.split_at_mut(PREFIX.len());
+        prefix.copy_from_slice(PREFIX.as_bytes());
+        let len = PREFIX.len() + write(rest);
+        Self(SmallVec::from_buf_and_len(text, len))
     }
 
     pub(super) fn as_str(&self) -> &str {
@@ -117,7 +116,7 @@ impl Lanes {
         let salted = self.feed(b"::salt".iter().copied());
         let id = Uuid::from_u64_pair(self.digest(), salted.digest());
         // A UUID's simple form is 32 hex digits.
-        Id::prefixed(id.simple().encode_lower(&mut Uuid::encode_buffer()))
+        Id::prefixed(|text| id.simple().encode_lower(text).len())
     }
 
     fn digest(self) -> u64 {

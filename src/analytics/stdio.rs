@@ -21,7 +21,7 @@ use crate::{
     CloseReason,
     body::{Lines, MAX_MESSAGE_BYTES},
     clock::Tick,
-    protocol::{Answer, Scan, Verdict, json::member_texts},
+    protocol::{Answer, Scan, Verdict, member_texts},
 };
 
 /// Past this many unanswered requests, a further one is reported as `unknown` at once.

@@ -8,7 +8,7 @@ use crate::clock::Tick;
 /// Sweeping visits every shard, so it is not worth doing more often than this.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// What one insert may sweep. Far more than it adds, so a backlog clears quickly.
-const SWEEP_BATCHES: usize = 16;
+const SWEEP_ENTRIES: usize = 1024;
 
 /// A bounded map whose entries expire unless they are read. It needs no background task.
 pub(crate) struct Cache<K, V> {
@@ -82,10 +82,15 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
 
     /// Removes some of what has expired, if that is due, and says what time it is.
     pub(crate) fn sweep(&self) -> Tick {
-        let now = Tick::now();
+        let (now, mut swept) = (Tick::now(), 0);
+        let is_within_budget = |batch: Vec<_>| {
+            // An empty batch was one of entries that had slid.
+            swept += if batch.is_empty() { 16 } else { batch.len() };
+            swept < SWEEP_ENTRIES
+        };
         if let Some(mut next) = self.next_sweep.try_lock()
             && *next <= now
-            && self.map.sweep(now).nth(SWEEP_BATCHES).is_none()
+            && self.map.sweep(now).all(is_within_budget)
         {
             *next = now + SWEEP_INTERVAL.min(self.ttl);
         }

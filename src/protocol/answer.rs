@@ -3,8 +3,8 @@
 use compact_str::CompactString;
 
 use super::{
-    Peer, RequestId,
-    json::{Object, Raw, batch_members, fields},
+    Peer, RequestId, batch_members,
+    json::{Object, Raw, fields},
     message::WirePeer,
 };
 

@@ -39,6 +39,7 @@ impl Handshake {
         self.learn_server(&answer.server);
     }
 
+    #[inline]
     pub(crate) fn learn_version(&mut self, version: Option<&str>) {
         self.learn(
             Self::protocol_version,
@@ -47,6 +48,7 @@ impl Handshake {
         );
     }
 
+    #[inline]
     pub(crate) fn learn_client(&mut self, client: &Peer) {
         self.learn(
             Self::client_name,

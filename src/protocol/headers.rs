@@ -79,11 +79,13 @@ pub(crate) fn text<'a>(headers: &'a HeaderMap, name: &'a HeaderName) -> Option<&
 }
 
 /// What follows `prefix` in `text`, whatever their case.
+#[inline]
 pub(crate) fn after_prefix<'a>(text: &'a [u8], prefix: &str) -> Option<&'a [u8]> {
     let (head, rest) = text.split_at_checked(prefix.len())?;
     head.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
 }
 
+#[inline]
 fn is_media_type(value: &HeaderValue, media_type: &str, may_follow: &[u8]) -> bool {
     after_prefix(value.as_bytes(), media_type)
         .is_some_and(|rest| rest.first().is_none_or(|next| may_follow.contains(next)))

@@ -7,7 +7,7 @@ use std::{borrow::Cow, fmt};
 use compact_str::CompactString;
 use serde::{
     Deserialize, Deserializer,
-    de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
+    de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
@@ -66,6 +66,10 @@ impl Visitor<'_> for Lossy {
     }
 }
 
+/// A string that is always wanted, so that it is decoded as it is parsed. Absent if it is empty.
+#[derive(Default)]
+pub(crate) struct Text(pub(crate) Option<CompactString>);
+
 /// The fields of an object; their defaults if the value is anything else.
 #[derive(Default)]
 pub(crate) struct Object<T> {
@@ -84,7 +88,7 @@ pub(crate) trait Fields<'de>: Default {
 #[serde(transparent)]
 pub(crate) struct Key<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
 
-/// Declares a struct of [`Raw`] and [`Object`] fields, each under its key.
+/// Declares a struct of [`Raw`], [`Text`] and [`Object`] fields, each under its key.
 ///
 /// Unlike a derived one it is filled in place. Moving such wide structs up through the parser took
 /// a quarter of a small call's scan.
@@ -116,10 +120,10 @@ macro_rules! fields {
 pub(crate) use fields;
 
 impl<'de, T: Fields<'de>> Object<T> {
-    pub(crate) fn read(&mut self, text: &'de str) -> serde_json::Result<&T> {
+    pub(crate) fn read(&mut self, text: &'de str) -> serde_json::Result<&mut T> {
         let mut deserializer = serde_json::Deserializer::from_str(text);
         DeserializeSeed::deserialize(&mut *self, &mut deserializer)?;
-        deserializer.end().map(|()| &self.fields)
+        deserializer.end().map(|()| &mut self.fields)
     }
 }
 
@@ -140,7 +144,29 @@ impl<'de, T: Fields<'de>> DeserializeSeed<'de> for &mut Object<T> {
     }
 }
 
-macro_rules! skip_scalars {
+impl<'de> DeserializeSeed<'de> for &mut Text {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+/// The part of a visitor that passes over what no field is read from.
+macro_rules! skip_the_rest {
+    () => {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("any value")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<(), A::Error> {
+            IgnoredAny.visit_seq(seq).map(drop)
+        }
+
+        skip_the_rest!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+    };
     ($($visit:ident($scalar:ty)),*) => {$(
         fn $visit<E>(self, _: $scalar) -> Result<(), E> {
             Ok(())
@@ -148,75 +174,34 @@ macro_rules! skip_scalars {
     )*};
 }
 
-impl<'de, T: Fields<'de>> Visitor<'de> for &mut Object<T> {
-    type Value = ();
+impl<'de> Visitor<'de> for &mut Text {
+    skip_the_rest!();
 
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any value")
+    #[inline]
+    fn visit_str<E>(self, text: &str) -> Result<(), E> {
+        self.0 = (!text.is_empty()).then(|| text.into());
+        Ok(())
     }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
+        IgnoredAny.visit_map(map).map(drop)
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+}
+
+impl<'de, T: Fields<'de>> Visitor<'de> for &mut Object<T> {
+    skip_the_rest!();
+    skip_the_rest!(visit_str(&str));
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
         self.fields.fill(map)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<(), A::Error> {
-        IgnoredAny.visit_seq(seq).map(drop)
-    }
-
     fn visit_unit<E>(self) -> Result<(), E> {
         self.present = false;
         Ok(())
-    }
-
-    skip_scalars!(
-        visit_bool(bool),
-        visit_i64(i64),
-        visit_u64(u64),
-        visit_f64(f64),
-        visit_str(&str)
-    );
-}
-
-/// The most messages that one batch may hold.
-pub(crate) const MAX_BATCH: usize = 1024;
-
-/// The members of a batch, or `None` if `text` is not an array.
-pub(crate) fn batch_members(text: &str) -> Option<serde_json::Result<Vec<&RawValue>>> {
-    let is_array = text.trim_ascii_start().starts_with('[');
-    is_array.then(|| serde_json::from_str(text).map(|Batch(members)| members))
-}
-
-/// The text of each message in a body that has been scanned.
-pub(crate) fn member_texts(text: &str) -> Vec<&str> {
-    match batch_members(text) {
-        None => vec![text],
-        Some(members) => members.into_iter().flatten().map(RawValue::get).collect(),
-    }
-}
-
-struct Batch<'a>(Vec<&'a RawValue>);
-
-impl<'de> Deserialize<'de> for Batch<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Batch<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a batch")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut seq: A) -> Result<Self, A::Error> {
-        while let Some(member) = seq.next_element()? {
-            if self.0.len() == MAX_BATCH {
-                let cause = format_args!("a batch may hold at most {MAX_BATCH} messages");
-                return Err(de::Error::custom(cause));
-            }
-            self.0.push(member);
-        }
-        Ok(self)
     }
 }

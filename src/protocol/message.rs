@@ -2,7 +2,7 @@
 
 use compact_str::CompactString;
 
-use super::json::{Object, Raw, decode_string, fields};
+use super::json::{Object, Raw, Text, decode_string, fields};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Message {
@@ -72,14 +72,14 @@ impl Message {
     pub(super) fn parse(text: &str) -> serde_json::Result<Self> {
         let mut wire = Object::<Wire<'_>>::default();
         let wire = wire.read(text)?;
-        let params = &wire.params.fields;
-        let method = wire.method.owned();
+        let params = &mut wire.params.fields;
+        let method = wire.method.0.take();
         let details = params
             .has_details()
             .then(|| params.details(method.as_deref()));
         Ok(Self {
             id: RequestId::new(wire.id),
-            name: params.name.owned(),
+            name: params.name.0.take(),
             size: text.len(),
             details: details
                 .filter(|details| *details != NO_DETAILS)
@@ -156,14 +156,14 @@ impl RequestId {
 fields! {
     struct Wire<'a> {
         "id" => id: Raw<'a>,
-        "method" => method: Raw<'a>,
+        "method" => method: Text,
         "params" => params: Object<Params<'a>>,
     }
 }
 
 fields! {
     struct Params<'a> {
-        "name" => name: Raw<'a>,
+        "name" => name: Text,
         "uri" => uri: Raw<'a>,
         "requestId" => request_id: Raw<'a>,
         "level" => level: Raw<'a>,

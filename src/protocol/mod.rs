@@ -16,6 +16,7 @@
 //! ```
 
 mod answer;
+mod batch;
 mod era;
 mod glance;
 mod handshake;
@@ -32,6 +33,7 @@ mod scope;
 mod scan_tests;
 
 pub(crate) use answer::{Answer, Verdict};
+pub(crate) use batch::{batch_members, member_texts};
 pub(crate) use era::declared_version;
 pub use era::{Era, MODERN_PROTOCOL_REVISION, is_modern_era_request};
 pub(crate) use glance::Glance;

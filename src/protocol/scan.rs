@@ -1,8 +1,8 @@
 //! One pass over a POST body.
 
 use super::{
-    Message, RequestId,
-    json::{Object, Raw, batch_members, fields},
+    Message, RequestId, batch_members,
+    json::{Object, Raw, fields},
 };
 
 pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();

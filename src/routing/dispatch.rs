@@ -70,6 +70,7 @@ impl<S> Exchange<S> {
                 true => Kind::Stream,
                 false => Kind::Call,
             };
+            let may_open = facts.scan.and_then(Scan::initialize).is_some();
             let route = match (facts.route_before_lookup(), id) {
                 (Some(route), _) => route,
                 (None, None) => facts.route(None, has_id),
@@ -89,7 +90,7 @@ impl<S> Exchange<S> {
             };
 
             match route {
-                Route::Resume(entered) if self.is_plain(&entered) => {
+                Route::Resume(entered) if !may_open && self.is_plain(&entered) => {
                     self.attach(&entered.session, is_verbatim);
                     let response = self.send(body).await?;
                     Ok(relay(entered, response))

@@ -36,6 +36,7 @@ pub(super) enum Barred {
 
 impl Visit {
     /// Begins a call or a stream on `session`. `is_placed` if the store has had its say.
+    #[inline]
     pub(super) fn enter(
         &self,
         table: &Arc<Table>,

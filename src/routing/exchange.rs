@@ -62,6 +62,7 @@ impl<S> Exchange<S> {
     }
 
     /// Calls the inner service, which must be ready. This leaves `self.parts` empty.
+    #[inline]
     pub(super) fn call<B>(&mut self, body: ReplayBody<B>) -> S::Future
     where
         S: InnerService<B>,
@@ -119,6 +120,7 @@ impl<S> Exchange<S> {
 }
 
 /// Takes out the id that the inner service set on its response.
+#[inline]
 pub(super) fn take_inner_id(headers: &mut HeaderMap) -> Option<HeaderValue> {
     // A response has so few headers that this beats hashing the name.
     headers.keys().find(|name| **name == SESSION_ID)?;

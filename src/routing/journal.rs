@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{state::State, values::Shelf};
-use crate::protocol::{Message, Scan, json::batch_members};
+use crate::protocol::{Message, Scan, batch_members};
 
 const MAX_HANDSHAKE_BYTES: usize = 16 << 10;
 const MAX_SUBSCRIPTIONS: usize = 256;

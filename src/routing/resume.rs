@@ -22,13 +22,10 @@ use crate::{
 };
 
 impl<S> Exchange<S> {
-    /// Whether the request can neither end its session, nor claim it, nor open one in the inner
-    /// service. Then it needs only [`attach`](Self::attach) and [`relay`].
+    /// Whether the request can neither end its session nor claim it. Then, unless it is an
+    /// `initialize`, it needs only [`attach`](Self::attach) and [`relay`].
     pub(super) fn is_plain(&self, entered: &Entered) -> bool {
-        !entered.is_pinned
-            && entered.claimant.is_none()
-            && self.parts.method != Method::DELETE
-            && self.scan().and_then(Scan::initialize).is_none()
+        !entered.is_pinned && entered.claimant.is_none() && self.parts.method != Method::DELETE
     }
 
     /// `is_verbatim` if the request's header is exactly the id already.

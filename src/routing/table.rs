@@ -83,6 +83,7 @@ pub(super) struct Full;
 
 impl Table {
     /// Laid out on first use, when the cap has been set.
+    #[inline]
     fn live(&self) -> &ExpiringMap<TableKey, Session> {
         (self.live).get_or_init(|| ExpiringMap::new(self.policy().max_sessions))
     }
@@ -109,6 +110,7 @@ impl Table {
         (sessions.chain(rosters.pinned.held_by(principal)).cloned()).collect()
     }
 
+    #[inline]
     pub(super) fn get(&self, id: &SessionId) -> Option<Session> {
         let session = self.live().with(&id.table_key(), |session| session.clone());
         session.filter(|session| session.secret() == id)

@@ -21,7 +21,7 @@ use crate::{
         ids::{new_uuid, parse_handle},
     },
     inner::{ClientBody, InnerService, Readied},
-    protocol::{Message, RequestId, Scan, headers, json::member_texts},
+    protocol::{Message, RequestId, Scan, headers, member_texts},
 };
 
 /// Which arguments are offered.
