@@ -12,7 +12,7 @@ use crate::{
 /// A [`McpSessionStore`] in this process, shared by its clones.
 ///
 /// A thread expires unless it is read. An expired one is removed when it is read, and each `set`
-/// sweeps a bounded number of others, so it needs no background task.
+/// sweeps up to about a thousand others, so it needs no background task.
 #[derive(Clone, Debug)]
 pub struct InMemoryMcpSessionStore(Arc<Cache<Tag, Entry>>);
 

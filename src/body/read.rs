@@ -20,9 +20,6 @@ use super::{
 };
 use crate::protocol::{BOM, Refusal, headers::correct_length};
 
-/// An upload that takes longer than this is waiting on the network, not on the scheduler.
-const SLOW: Duration = Duration::from_millis(50);
-
 const LINGER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug)]
@@ -96,13 +93,13 @@ impl<B: Body> Read<B> {
     }
 }
 
-/// Reads a whole request, within `limits`. `on_slow` runs if that turns into a wait.
+/// Reads a whole request, within `limits`. `on_wait` runs if that turns into a wait.
 pub(crate) fn read_request<B: Body>(
     body: B,
     limits: Limits,
-    on_slow: impl FnOnce(),
+    on_wait: impl FnOnce(),
 ) -> impl Future<Output = Read<B>> {
-    read(body, limits, |_| false, on_slow)
+    read(body, limits, |_| false, on_wait)
 }
 
 /// Reads until the body ends, passes a limit, or a frame is `enough`.
@@ -110,7 +107,7 @@ pub(super) fn read<B: Body>(
     body: B,
     limits: Limits,
     mut enough: impl FnMut(&Bytes) -> bool,
-    on_slow: impl FnOnce(),
+    on_wait: impl FnOnce(),
 ) -> impl Future<Output = Read<B>> {
     let mut reader = Reader {
         body: Box::pin(body),
@@ -119,10 +116,15 @@ pub(super) fn read<B: Body>(
     };
     async move {
         let mut fill = poll_fn(|cx| reader.poll_fill(cx, limits.bytes, &mut enough));
-        // Timers are set only for a body that is not here yet.
+        // A timer is set only for a body that is not here yet.
         let stop = match futures_util::future::poll_immediate(&mut fill).await {
             Some(stop) => stop,
-            None => Box::pin(wait(fill, limits.time, on_slow)).await,
+            None => {
+                on_wait();
+                Box::pin(timeout(limits.time, fill))
+                    .await
+                    .unwrap_or(Stop::TooSlow)
+            }
         };
         let is_unfinished = matches!(stop, Stop::Enough | Stop::TooLarge | Stop::TooSlow);
         let rest = is_unfinished.then(|| Box::new(Tail::Rest(reader.body)));
@@ -132,19 +134,6 @@ pub(super) fn read<B: Body>(
             tail: reader.tail.or(rest),
         }
     }
-}
-
-async fn wait(
-    mut fill: impl Future<Output = Stop> + Unpin,
-    limit: Duration,
-    on_slow: impl FnOnce(),
-) -> Stop {
-    if let Ok(stop) = timeout(SLOW.min(limit), &mut fill).await {
-        return stop;
-    }
-    on_slow();
-    let rest = timeout(limit.saturating_sub(SLOW), fill).await;
-    rest.unwrap_or(Stop::TooSlow)
 }
 
 struct Reader<B: Body> {

@@ -158,12 +158,7 @@ async fn a_read_prunes_and_a_set_sweeps_what_was_never_read() {
     assert_eq!(suite.0.count(), 100);
     assert_eq!(suite.get("1", None).await, "");
     assert_eq!(suite.0.count(), 99);
-    // One `set` does a bounded share of the sweeping.
     suite.set("new", &["a"]).await;
-    assert!(suite.0.count() < 90);
-    for _ in 0..8 {
-        suite.set("new", &["a"]).await;
-    }
     assert_eq!(suite.0.count(), 2);
 }
 

@@ -13,6 +13,7 @@ mod reporter;
 mod sink;
 mod trace;
 mod watch;
+mod weight;
 mod worker;
 
 pub(super) use call::{Call, Transport};

@@ -10,6 +10,7 @@ use super::{
     Capture, Event, Sink, Tracer,
     call::Finished,
     watch::InFlight,
+    weight::weigh,
     worker::{Work, Worker},
 };
 use crate::hook::{Hook, contain};
@@ -57,12 +58,9 @@ pub(super) enum Report {
 
 impl Work<Report> for Outlets {
     fn take(&mut self, report: Report) {
-        let (event, text_bytes) = match report {
-            Report::Call(call) => {
-                let text_bytes = call.text_bytes();
-                (Event::Message(call.into_event(&self.capture)), text_bytes)
-            }
-            Report::Session(event) => (*event, 0),
+        let event = match report {
+            Report::Call(call) => Event::Message(call.into_event(&self.capture)),
+            Report::Session(event) => *event,
         };
         let event = match &self.edit {
             // An event that the hook could not edit may hold what it was to take out.
@@ -70,8 +68,9 @@ impl Work<Report> for Outlets {
             None => Some(event),
         };
         if let Some(event) = event.map(Arc::new) {
+            let bytes = weigh(&event);
             for sink in &self.sinks {
-                sink.send(Arc::clone(&event), text_bytes);
+                sink.send(Arc::clone(&event), bytes);
             }
         }
     }
