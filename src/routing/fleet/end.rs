@@ -4,8 +4,14 @@
 
 use std::sync::Arc;
 
-use super::{Fleet, link::Home, record, turn::Turn};
+use super::{
+    Fleet,
+    link::{Home, has_run_out},
+    record,
+    turn::Turn,
+};
 use crate::{
+    clock::Tick,
     routing::{CloseReason, Principal, Session, ending::Remains, table::Table},
     store::{Removal, StoreError},
 };
@@ -50,7 +56,11 @@ pub(in crate::routing) async fn end_held_by(
 
 /// Drops the copy of a session whose record is gone.
 pub(super) fn vanished(table: &Arc<Table>, session: &Session) {
-    if let Some(remains) = table.withdraw(session) {
+    // A record expires a moment before its copy does.
+    let has_expired = has_run_out(&session.state(), Tick::now());
+    if has_expired {
+        table.close(session, CloseReason::Expired);
+    } else if let Some(remains) = table.withdraw(session) {
         announce_at_home(remains, CloseReason::Ended);
     }
 }

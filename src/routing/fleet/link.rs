@@ -111,6 +111,11 @@ pub(super) fn expiry(state: &State) -> Expiry {
     Expiry::new(idle, state.ends_at - Tick::now())
 }
 
+/// Whether time alone accounts for the absence of a copy's record.
+pub(super) fn has_run_out(state: &State, now: Tick) -> bool {
+    now >= state.used_at(now) + state.idle_timeout || now + RECHECK >= state.ends_at
+}
+
 /// A copy stays watched while it is in use, and for as long as this is its home.
 pub(super) fn due(state: &mut State, now: Tick) -> Due {
     let (is_live, used, slack) = (
