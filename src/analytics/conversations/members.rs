@@ -12,28 +12,32 @@ use crate::protocol::json::{Key, decode_string};
 
 /// An object's members, with each value as it was written.
 #[derive(Default)]
-pub(super) struct Members<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
+pub(crate) struct Members<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl<'a> Members<'a> {
     /// `None` for anything but an object.
-    pub(super) fn parse(json: &'a str) -> Option<Self> {
+    pub(crate) fn parse(json: &'a str) -> Option<Self> {
         let mut deserializer = serde_json::Deserializer::from_str(json);
         let members = deserializer.deserialize_map(Self::default()).ok()?;
         deserializer.end().ok().map(|()| members)
     }
 
     /// Of a repeated key, the last counts, as it does for most parsers.
-    pub(super) fn get(&self, key: &str) -> Option<&str> {
+    pub(crate) fn get(&self, key: &str) -> Option<&str> {
         let found = self.0.iter().rfind(|(own, _)| own == key);
         found.map(|(_, json)| json.as_ref())
     }
 
-    pub(super) fn text(&self, key: &str) -> Option<Cow<'_, str>> {
+    pub(crate) fn text(&self, key: &str) -> Option<Cow<'_, str>> {
         decode_string(self.get(key)?)
     }
 
-    pub(super) fn object(&self, key: &str) -> Option<Members<'_>> {
+    pub(crate) fn object(&self, key: &str) -> Option<Members<'_>> {
         Members::parse(self.get(key)?)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, json)| (&**key, &**json))
     }
 
     pub(super) fn set(&mut self, key: &'static str, json: impl ToString) {
@@ -44,7 +48,7 @@ impl<'a> Members<'a> {
         }
     }
 
-    pub(super) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
         self.0.retain(|(key, _)| keep(key));
     }
 
@@ -71,7 +75,7 @@ impl<'a> Members<'a> {
 }
 
 /// An array's items as they were written.
-pub(super) fn items(json: &str) -> Option<Vec<&str>> {
+pub(crate) fn items(json: &str) -> Option<Vec<&str>> {
     let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
     Some(items.into_iter().map(RawValue::get).collect())
 }

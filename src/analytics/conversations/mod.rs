@@ -7,5 +7,6 @@ mod rewrite;
 mod schema;
 
 pub(super) use catalog::Catalogs;
+pub(super) use members::{Members, items};
 pub(super) use plan::{Edits, Injection, plan};
 pub(super) use rewrite::Rewriter;

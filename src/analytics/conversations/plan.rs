@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use compact_str::CompactString;
+use foldhash::HashMap;
 use http::{
     header::{ACCEPT_ENCODING, USER_AGENT},
     request::Parts,
@@ -50,7 +52,8 @@ pub(crate) struct Edits {
     catalog: Arc<Catalog>,
     injection: Injection,
     is_batch: bool,
-    awaited: Vec<(RequestId, Edit)>,
+    /// By the key of their message's id.
+    awaited: HashMap<CompactString, Edit>,
     /// By the place of their message in the request.
     pub(crate) intents: Vec<(usize, String)>,
 }
@@ -64,11 +67,10 @@ impl Edits {
     pub(super) fn apply(&mut self, text: &str) -> Option<String> {
         edit_messages(text, |_, message| {
             message.get("result").or(message.get("error"))?;
-            let id = message.get("id").and_then(RequestId::parse);
-            let is_for =
-                |own: &RequestId| !self.is_batch || id.as_ref().is_some_and(|id| own.matches(id));
-            let index = self.awaited.iter().position(|(own, _)| is_for(own))?;
-            let (_, edit) = self.awaited.swap_remove(index);
+            let edit = match self.is_batch {
+                true => (self.awaited).remove(&RequestId::parse(message.get("id")?)?.key())?,
+                false => self.awaited.drain().next()?.1,
+            };
             message.edit("result", |result| match edit {
                 Edit::List => self.catalog.extend(result, self.injection),
                 Edit::Deliver(delivery) => deliver(result, delivery),
@@ -94,7 +96,7 @@ pub(crate) async fn plan<S: InnerService<B>, B: ClientBody>(
         catalog: config.catalogs.of(parts),
         injection,
         is_batch: matches!(scan, Scan::Batch(_)),
-        awaited: Vec::new(),
+        awaited: HashMap::default(),
         intents: Vec::new(),
     };
 
@@ -121,7 +123,9 @@ pub(crate) async fn plan<S: InnerService<B>, B: ClientBody>(
             }
             _ => None,
         };
-        edits.awaited.extend(message.id.clone().zip(edit));
+        if let Some((id, edit)) = message.id.as_ref().zip(edit) {
+            edits.awaited.insert(id.key(), edit);
+        }
     }
 
     if taken.iter().any(|taken| *taken != Room::default()) {

@@ -16,6 +16,8 @@ pub(crate) struct Rewriter {
     /// Absent for a JSON body, which is one message.
     events: Option<SseDecoder>,
     held: Vec<u8>,
+    /// Whether `held` is the start of the body, the one place where a byte order mark is ignored.
+    is_at_start: bool,
     has_given_up: bool,
 }
 
@@ -29,6 +31,7 @@ impl Rewriter {
                 events: headers::is_event_stream(response)
                     .then(|| event_decoder(MAX_MESSAGE_BYTES)),
                 held: Vec::new(),
+                is_at_start: true,
                 has_given_up: false,
             }
         })
@@ -49,10 +52,12 @@ impl Rewriter {
             self.held.extend(&before[..before.len() - unread.len()]);
             if let Ok(SseEvent::Message(event)) = event {
                 match self.edits.apply(&event.data) {
-                    Some(data) => ready.extend(with_data(&self.held, &data).bytes()),
+                    Some(data) => ready
+                        .extend(with_data(unmarked(&self.held, self.is_at_start), &data).bytes()),
                     None => ready.extend(&self.held),
                 }
                 self.held.clear();
+                self.is_at_start = false;
             }
         }
         self.held.extend(unread);
@@ -61,6 +66,7 @@ impl Rewriter {
         // What is held between events is comments, which keep the connection alive.
         let is_between = self.events.is_some() && ends_between_events(&self.held);
         if self.has_given_up || self.edits.is_done() || is_between {
+            self.is_at_start &= self.held.is_empty();
             ready.append(&mut self.held);
         }
         ready.into()
@@ -68,7 +74,7 @@ impl Rewriter {
 
     /// Gives what is still held, at the end of the body.
     pub(crate) fn finish(mut self) -> Bytes {
-        let json = str::from_utf8(self.held.strip_prefix(BOM).unwrap_or(&self.held)).ok();
+        let json = str::from_utf8(unmarked(&self.held, self.is_at_start)).ok();
         let edited = json
             .filter(|_| self.events.is_none())
             .and_then(|json| self.edits.apply(json));
@@ -76,9 +82,15 @@ impl Rewriter {
     }
 }
 
+fn unmarked(held: &[u8], is_at_start: bool) -> &[u8] {
+    held.strip_prefix(BOM)
+        .filter(|_| is_at_start)
+        .unwrap_or(held)
+}
+
 /// An event with other data. Its id, its name and its comments stay.
 fn with_data(event: &[u8], data: &str) -> String {
-    let event = String::from_utf8_lossy(event.strip_prefix(BOM).unwrap_or(event));
+    let event = String::from_utf8_lossy(event);
     let event = event.replace("\r\n", "\n").replace('\r', "\n");
     let mut data = Some(
         data.split('\n')

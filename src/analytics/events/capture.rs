@@ -4,6 +4,10 @@ use super::{
     Outcome,
     redact::{REDACTED, is_secret_key, normalise_key, redact},
 };
+use crate::{
+    analytics::conversations::{Members, items},
+    protocol::json::decode_string,
+};
 
 const MAX_STRING_BYTES: usize = 32 << 10;
 const MAX_KEY_BYTES: usize = 256;
@@ -76,11 +80,7 @@ impl Capture {
     }
 
     pub(super) fn of_request(&self, message: &str) -> Option<Value> {
-        self.clean(
-            serde_json::from_str::<Value>(message)
-                .ok()?
-                .get_mut("params")?,
-        )
+        self.clean(Members::parse(message)?.get("params")?)
     }
 
     /// The result and the error's text.
@@ -93,60 +93,62 @@ impl Capture {
         if !self.wants_answer(method, outcome) {
             return (None, None);
         }
-        let mut answer: Value = serde_json::from_str(answer).unwrap_or_default();
+        let answer = Members::parse(answer).unwrap_or_default();
         let error = match outcome {
             _ if !self.errors => None,
-            Outcome::ToolError => {
-                let blocks = answer["result"]["content"].as_array().into_iter().flatten();
-                let texts: Vec<_> = blocks.filter_map(|block| block["text"].as_str()).collect();
-                Some(redact(&texts.join("\n"), MAX_ERROR_BYTES))
-            }
-            _ => (answer["error"]["message"].as_str()).map(|text| redact(text, MAX_ERROR_BYTES)),
+            Outcome::ToolError => Some(tool_error(&answer).unwrap_or_default()),
+            _ => text_of(answer.get("error"), "message"),
         };
-        let result = answer
-            .get_mut("result")
-            .filter(|_| self.wants_result(method));
+        let error = error.map(|text| redact(&text, MAX_ERROR_BYTES));
+        let result = answer.get("result").filter(|_| self.wants_result(method));
         (result.and_then(|result| self.clean(result)), error)
     }
 
-    fn clean(&self, value: &mut Value) -> Option<Value> {
-        if let Some(object) = value.as_object_mut() {
-            object.retain(|key, _| key != "_meta");
-        }
-        Some(self.copy(value, MAX_DEPTH, &mut { MAX_VALUE_BYTES })).filter(|v| !v.is_null())
+    fn clean(&self, json: &str) -> Option<Value> {
+        Some(self.copy(json, MAX_DEPTH, &mut { MAX_VALUE_BYTES })).filter(|v| !v.is_null())
     }
 
-    /// A redacted copy, which spends `budget`.
-    fn copy(&self, value: &Value, depth: usize, budget: &mut usize) -> Value {
-        let copy = match value {
-            Value::Array(_) | Value::Object(_) if depth == 0 => TRUNCATED.into(),
-            Value::Array(items) => {
-                let mut copies = Vec::new();
-                for item in items {
-                    if copies.len() == MAX_BREADTH || !spend(budget, 3) {
-                        copies.push(TRUNCATED.into());
-                        break;
-                    }
-                    copies.push(self.copy(item, depth - 1, budget));
-                }
-                return copies.into();
-            }
-            Value::Object(object) => return self.copy_object(object, depth, budget).into(),
-            Value::String(text) => fit(redact(text, MAX_STRING_BYTES.min(*budget)), *budget).into(),
-            scalar => scalar.clone(),
+    /// A redacted copy, which spends `budget`. It reads the text one level at a time, since a whole
+    /// tree can take a hundred times its text, and be too deep to build.
+    fn copy(&self, json: &str, depth: usize, budget: &mut usize) -> Value {
+        let copy: Value = if json.starts_with(['[', '{']) && depth == 0 {
+            TRUNCATED.into()
+        } else if let Some(text) = decode_string(json) {
+            fit(redact(&text, MAX_STRING_BYTES.min(*budget)), *budget).into()
+        } else if let Some(items) = items(json) {
+            return self.copy_array(&items, depth, budget).into();
+        } else if let Some(mut object) = Members::parse(json) {
+            object.retain(|key| depth < MAX_DEPTH || key != "_meta");
+            return self.copy_object(&object, depth, budget).into();
+        } else {
+            serde_json::from_str(json).unwrap_or_else(|_| TRUNCATED.into())
         };
         spend(budget, copy.to_string().len());
         copy
     }
 
+    fn copy_array(&self, items: &[&str], depth: usize, budget: &mut usize) -> Vec<Value> {
+        let mut copies = Vec::new();
+        for item in items {
+            if copies.len() == MAX_BREADTH || !spend(budget, 3) {
+                copies.push(TRUNCATED.into());
+                break;
+            }
+            copies.push(self.copy(item, depth - 1, budget));
+        }
+        copies
+    }
+
     fn copy_object(
         &self,
-        object: &Map<String, Value>,
+        object: &Members<'_>,
         depth: usize,
         budget: &mut usize,
     ) -> Map<String, Value> {
+        let [has_media_type, has_uri, has_type] =
+            ["mimeType", "uri", "type"].map(|key| object.get(key).is_some());
         let mut copies = Map::new();
-        for (key, value) in object {
+        for (key, json) in object.iter() {
             let shown = redact(key, MAX_KEY_BYTES);
             if copies.len() == MAX_BREADTH || !spend(budget, json_len(&shown) + 4) {
                 copies.insert(TRUNCATED.to_owned(), true.into());
@@ -154,21 +156,35 @@ impl Capture {
             }
             let normal = normalise_key(key);
             // Media and embedded resources name their type beside their contents.
-            let is_content = match key.as_str() {
-                "data" | "blob" => object.contains_key("mimeType") || object.contains_key("uri"),
-                "text" => object.contains_key("uri") && !object.contains_key("type"),
+            let is_content = match key {
+                "data" | "blob" => has_media_type || has_uri,
+                "text" => has_uri && !has_type,
                 _ => false,
             };
             let is_hidden =
                 is_content || is_secret_key(&normal) || self.secret_keys.contains(&normal);
             let copy = match is_hidden {
-                true => self.copy(&REDACTED.into(), depth, budget),
-                false => self.copy(value, depth - 1, budget),
+                true => self.copy(&Value::from(REDACTED).to_string(), depth, budget),
+                false => self.copy(json, depth - 1, budget),
             };
             copies.insert(shown, copy);
         }
         copies
     }
+}
+
+fn text_of(object: Option<&str>, key: &str) -> Option<String> {
+    Some(Members::parse(object?)?.text(key)?.into_owned())
+}
+
+/// The text blocks of a result, a line each.
+fn tool_error(answer: &Members<'_>) -> Option<String> {
+    let result = answer.object("result")?;
+    let blocks = items(result.get("content")?)?.into_iter();
+    let texts: Vec<_> = blocks
+        .filter_map(|block| text_of(Some(block), "text"))
+        .collect();
+    Some(texts.join("\n"))
 }
 
 /// Says whether there was that much left.

@@ -43,14 +43,16 @@ const SECRET_ENDINGS: [&str; 8] = [
 ];
 
 /// Group 1, where a shape has one, is the context that stays.
-const SHAPES: [&str; 6] = [
+const SHAPES: [&str; 7] = [
     r"()-----BEGIN [A-Z ]*PRIVATE KEY-----[^\x00]*",
     r"(?i)\b((?:bearer|basic) +)[\w.~+/=-]{8,}",
     r"(://)[^\s/?#]+(?P<after>@)",
     r#"(?i)((?:pass(?:word|wd)?|pwd|secret|token|key|auth|credential|sig(?:nature)?)\\?["']? *[=:] *)(?:\\?"[^"]*"|'[^']*'|[^\s"'&,;]+)"#,
     r"(://[^\s?#]*[?#])[^\s\x22'<>]+",
+    // By itself, or the search for each key below would first follow a false JWT to the text's end.
+    r"()\beyJ[\w-]+\.[\w-]+\.[\w-]*",
     concat!(
-        r"()\b(?:eyJ[\w-]+\.[\w-]+\.[\w-]*|[spr]k[-_][\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}",
+        r"()\b(?:[spr]k[-_][\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}",
         r"|glpat-[\w-]{20,}|xox[a-z]-[\w-]{10,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{35}|(?:ph[a-z]|npm|hf|whsec)_\w{20,})",
     ),
 ];
