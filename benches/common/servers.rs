@@ -154,6 +154,16 @@ pub const STACKS: [Stack; 6] = [
     ("rmcp 3.17 with its sessions", || mount(rmcp(true))),
 ];
 
+/// Serves `app` on a thread of its own, at a free port.
+pub fn serve_apart(app: Router) -> std::net::SocketAddr {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let address = listener.local_addr().unwrap();
+    let serving = async { serve(tokio::net::TcpListener::from_std(listener).unwrap(), app).await };
+    std::thread::spawn(|| super::on_one_thread(serving));
+    address
+}
+
 pub async fn serve(listener: tokio::net::TcpListener, app: Router) {
     let listener = axum::serve::ListenerExt::tap_io(listener, |io| io.set_nodelay(true).unwrap());
     axum::serve(listener, app).await.unwrap();

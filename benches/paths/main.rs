@@ -3,8 +3,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../../tests/support/mod.rs"]
+mod support;
 
 mod events;
+mod gateway;
 mod requests;
 mod sinks;
 
@@ -12,6 +15,7 @@ fn main() {
     common::on_one_thread(async {
         requests::run().await;
         events::run().await;
+        gateway::run().await;
         sinks::run().await;
     });
 }

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use http::{HeaderValue, Request};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 
 use crate::common::*;
 
@@ -17,15 +17,7 @@ const CONNECTIONS: usize = 32;
 /// Calls over loopback, to a server on a thread of its own.
 async fn over_sockets<'a>(app: Router, sessions: usize) -> Contender<'a> {
     let client = Client::with_sessions(app.clone(), sessions).await;
-    let listener = TcpListener::bind("127.0.0.1:0")
-        .await
-        .unwrap()
-        .into_std()
-        .unwrap();
-    let address = listener.local_addr().unwrap();
-    std::thread::spawn(|| {
-        on_one_thread(async { serve(TcpListener::from_std(listener).unwrap(), app).await })
-    });
+    let address = serve_apart(app);
     let mut senders = Vec::new();
     for _ in 0..CONNECTIONS {
         let socket = TcpStream::connect(address).await.unwrap();

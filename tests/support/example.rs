@@ -20,6 +20,7 @@ static EXECUTABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
     }
     let build = cargo
         .args(["build", "--examples", "--all-features"])
+        .args((!cfg!(debug_assertions)).then_some("--release"))
         .arg("--message-format=json-render-diagnostics")
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .output()
