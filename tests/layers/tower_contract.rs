@@ -139,3 +139,20 @@ fn one_layer_is_one_set_of_sessions_across_routes_and_runtimes() {
             });
     }
 }
+
+/// The remedies that the manual gives for the compiler's objections.
+#[tokio::test]
+async fn a_service_of_one_body_type_or_without_clone_can_be_adapted() {
+    let only_axum_bodies =
+        tower::service_fn(|request: Request<Body>| Mock::stateless().oneshot(request));
+    let mcp = both().map_request(|request: Request<_>| request.map(Body::new));
+    let app = App::new(mcp.service(only_axum_bodies));
+    app.ping(&app.open().await).await.assert_served();
+
+    let app = App::new(
+        both()
+            .buffer(1024)
+            .service(tower::util::BoxService::new(Mock::stateless())),
+    );
+    app.ping(&app.open().await).await.assert_served();
+}
