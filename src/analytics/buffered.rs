@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Internal,
-    body::{Limits, ReplayBody, Stop, read_request},
+    body::{ReplayBody, Stop, read_request},
     inner::{ClientBody, InnerService, Readied},
     protocol::{Scan, headers, member_texts},
     routing::Observer,
@@ -24,27 +24,15 @@ pub(super) async fn serve<S: InnerService<B>, B: ClientBody>(
     body: B,
 ) -> Result<Response<ResponseBody<S::Body>>, S::Error> {
     let is_internal = parts.extensions.get::<Internal>().is_some();
-    let (mut scan, mut text, mut tap) = (
-        parts.extensions.remove::<Scan>(),
-        Bytes::new(),
-        Tap::default(),
-    );
+    let mut scan = parts.extensions.remove::<Scan>();
+    let (mut text, mut tap) = (Bytes::new(), Tap::default());
     let body = if parts.method == Method::POST && !headers::is_grpc(&parts.headers) {
-        // What a routing layer has let in is in memory already.
-        let bytes = if scan.is_some() {
-            usize::MAX
-        } else {
-            config.body.bytes
-        };
-        let mut read = read_request(
-            body,
-            Limits {
-                bytes,
-                ..config.body
-            },
-            || inner.release(),
-        )
-        .await;
+        let mut limits = config.body;
+        if scan.is_some() {
+            // What a routing layer has let in is in memory already.
+            limits.bytes = usize::MAX;
+        }
+        let mut read = read_request(body, limits, || inner.release()).await;
         if read.stop == Stop::End {
             read.drop_bom(&mut parts.headers);
             let scan = scan.get_or_insert_with(|| Scan::of(&read.data));
@@ -65,11 +53,8 @@ pub(super) async fn serve<S: InnerService<B>, B: ClientBody>(
     tap.watch = config.watch(&parts, scan.as_ref(), &info);
     if let Some(watch) = &tap.watch {
         watch.share_span(&mut parts.extensions);
-        keep_contents(
-            watch,
-            &text,
-            tap.edits.as_ref().map_or(&[], |edits| &edits.intents),
-        );
+        let intents = tap.edits.as_ref().map_or(&[][..], |edits| &edits.intents);
+        keep_contents(watch, &text, intents);
     }
     let own = Unrouted::of(&parts, scan.as_ref(), &info).filter(|_| !is_internal);
     if let Some(Unrouted::Opens(_)) = own.as_deref() {

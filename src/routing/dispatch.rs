@@ -5,18 +5,44 @@ use std::sync::Arc;
 use http::Method;
 
 use super::{
+    ResponseBody,
     activity::Kind,
     entered::{Barred, Entered, Visit},
-    exchange::{Exchange, Outcome},
+    exchange::{Endpoint, Exchange, Outcome},
     fleet::{Fleet, Placed},
     id::SessionId,
     resume::relay,
 };
 use crate::{
-    body::{ReplayBody, read_request},
+    body::{Read, ReplayBody, read_request},
     inner::{ClientBody, InnerService},
     protocol::{Facts, Glance, Refusal, Route, Scan, headers::SessionHeader},
 };
+
+/// The session that a request says it is on.
+#[derive(Default)]
+struct Claim {
+    is_made: bool,
+    /// Absent also if the header cannot be an id of ours.
+    id: Option<SessionId>,
+    /// Whether the header is exactly the id.
+    is_verbatim: bool,
+}
+
+impl Claim {
+    #[inline]
+    fn of(header: SessionHeader<'_>) -> Result<Self, Refusal> {
+        match header {
+            SessionHeader::Absent => Ok(Self::default()),
+            SessionHeader::One { id, verbatim } => Ok(Self {
+                is_made: true,
+                id: SessionId::parse(id),
+                is_verbatim: verbatim,
+            }),
+            SessionHeader::Conflicting => Err(Refusal::ConflictingIds),
+        }
+    }
+}
 
 impl<S> Exchange<S> {
     /// The rare routes are boxed, and this is no `async fn`, which would hold `self` twice: the
@@ -30,18 +56,10 @@ impl<S> Exchange<S> {
         async move {
             let (rules, parts) = (&self.endpoint.rules, &self.parts);
             let (glance, header) = Glance::at(&parts.headers);
-            let claim = match header {
-                SessionHeader::Absent => Some((false, None, false)),
-                SessionHeader::One { id, verbatim } => Some((true, SessionId::parse(id), verbatim)),
-                SessionHeader::Conflicting => None,
-            };
-            if glance.has_origin
-                && parts.method != Method::OPTIONS
-                && !rules.origins.admit(&parts.headers)
-            {
-                return Ok(super::ResponseBody::own(
-                    Refusal::ForbiddenOrigin.response(None),
-                ));
+            let claim = Claim::of(header);
+            let is_checked = glance.has_origin && parts.method != Method::OPTIONS;
+            if is_checked && !rules.origins.admit(&parts.headers) {
+                return Ok(ResponseBody::own(Refusal::ForbiddenOrigin.response(None)));
             }
             let body = match parts.method {
                 _ if glance.is_grpc => ReplayBody::unread(body),
@@ -50,9 +68,7 @@ impl<S> Exchange<S> {
                     let limits = rules.body;
                     let mut read = read_request(body, limits, || self.inner.release()).await;
                     if let Some(refusal) = read.refusal(limits) {
-                        if let Some(discard) = read.discard() {
-                            self.endpoint.table.background.run_now(discard);
-                        }
+                        self.discard(read);
                         return Ok(self.refuse(&refusal));
                     }
                     read.drop_bom(&mut self.parts.headers);
@@ -62,8 +78,9 @@ impl<S> Exchange<S> {
                 _ => return Box::pin(self.pass(ReplayBody::unread(body), None)).await,
             };
 
-            let Some((has_id, id, is_verbatim)) = claim else {
-                return Ok(self.refuse(&Refusal::ConflictingIds));
+            let claim = match claim {
+                Ok(claim) => claim,
+                Err(refusal) => return Ok(self.refuse(&refusal)),
             };
             let facts = self.facts(glance);
             let kind = match facts.is_listening() {
@@ -71,9 +88,9 @@ impl<S> Exchange<S> {
                 false => Kind::Call,
             };
             let may_open = facts.scan.and_then(Scan::initialize).is_some();
-            let route = match (facts.route_before_lookup(), id) {
+            let route = match (facts.route_before_lookup(), claim.id) {
                 (Some(route), _) => route,
-                (None, None) => facts.route(None, has_id),
+                (None, None) => facts.route(None, claim.is_made),
                 (None, Some(id)) => {
                     let known = match self.look_up(id, kind, glance) {
                         Ok(known) => known,
@@ -85,13 +102,13 @@ impl<S> Exchange<S> {
                             }
                         }
                     };
-                    self.facts(glance).route(known, has_id)
+                    self.facts(glance).route(known, claim.is_made)
                 }
             };
 
             match route {
                 Route::Resume(entered) if !may_open && self.is_plain(&entered) => {
-                    self.attach(&entered.session, is_verbatim);
+                    self.attach(&entered.session, claim.is_verbatim);
                     let response = self.send(body).await?;
                     Ok(relay(entered, response))
                 }
@@ -105,6 +122,12 @@ impl<S> Exchange<S> {
                 }
                 Route::Refuse(refusal) => Ok(self.refuse(&refusal)),
             }
+        }
+    }
+
+    fn discard<B: ClientBody>(&self, refused: Read<B>) {
+        if let Some(discard) = refused.discard() {
+            self.endpoint.table.background.run_now(discard);
         }
     }
 
@@ -124,12 +147,8 @@ impl<S> Exchange<S> {
         kind: Kind,
         glance: Glance,
     ) -> Result<Option<Entered>, (Arc<Fleet>, Visit)> {
-        let (table, caller) = (
-            &self.endpoint.table,
-            self.endpoint
-                .rules
-                .owner(&mut self.parts, glance.has_authorization),
-        );
+        let Endpoint { rules, table } = &*self.endpoint;
+        let caller = rules.owner(&mut self.parts, glance.has_authorization);
         let visit = Visit { id, caller, kind };
         let session = table.get(&id).ok_or(Barred::Unsure);
         match session.and_then(|session| visit.enter(table, session, false)) {
