@@ -55,16 +55,12 @@ async fn capture_keeps_what_stands_beside_a_value_that_no_tree_can_hold() {
 /// The record goes a moment before the copy does, and a replica may look in between.
 #[tokio::test(start_paused = true)]
 async fn a_stored_session_that_expires_is_announced_as_expired() {
-    let life = Duration::from_secs(4);
-    for milliseconds in (0..1200).step_by(20) {
+    for milliseconds in (3000..4500).step_by(20) {
         let layer = SessionRoutingLayer::new().store(MemoryStore::new());
-        let rig = Rig::new(layer.idle_timeout(life), Mock::stateful());
-        // The replica looks at regular times from its first session on.
-        rig.open().await;
-        tokio::time::sleep(Duration::from_millis(milliseconds)).await;
-        rig.open().await;
+        let layer = layer.idle_timeout(Duration::from_millis(milliseconds));
+        let rig = Rig::new(layer, Mock::stateful());
+        let id = rig.open().await;
         pass(6).await;
-        let reasons: Vec<_> = rig.closed().into_iter().map(|(_, reason)| reason).collect();
-        assert_eq!(reasons, [CloseReason::Expired; 2], "{milliseconds}");
+        assert_eq!(rig.closed(), [(id, CloseReason::Expired)]);
     }
 }

@@ -13,7 +13,7 @@ use mcp_sessions::{CloseReason, SessionRoutingLayer, store::MemoryStore};
 use rand::{SeedableRng, rngs::StdRng};
 use tokio::{
     task::JoinHandle,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 
 use crate::{fixture::*, reference::*};
@@ -184,7 +184,10 @@ impl World {
             self.end(index, CloseReason::Expired);
         }
         self.compare_streams(|session| !session.is_live());
-        settle().await;
+        // An inner session is released only after its calls, which are looked at every 10 ms.
+        let is_over: Vec<_> = self.sessions.iter().map(|s| !s.is_live()).collect();
+        self.let_go(|held| is_over[held.session]);
+        sleep(Duration::from_millis(15)).await;
         self.compare_hooks();
         self.compare_holdings();
     }
@@ -254,7 +257,7 @@ impl World {
         // A replica does not look at a copy that is idle, so that one lasts until its own deadline.
         let is_needed = |id: &String| {
             let session = self.sessions.iter().find(|session| session.id == *id);
-            session.is_some_and(|s| s.is_live() || s.calls > 0 || self.setup.is_fleet())
+            session.is_some_and(|s| s.is_live() || self.setup.is_fleet())
         };
         assert!(
             self.slots.iter().all(|(id, _)| is_needed(id)),
