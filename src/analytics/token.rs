@@ -68,6 +68,8 @@ impl Token {
             text = whole;
         }
         let bytes = BASE64.decode(text).ok()?;
+        // Most ids are no token, and would be slow to fail as JSON.
+        bytes.trim_ascii_start().strip_prefix(b"{")?;
         let json = String::from_utf8_lossy(&bytes);
         // A map, so that the last of a repeated key counts.
         let fields: BTreeMap<Cow<'_, str>, Raw<'_>> = serde_json::from_str(&json).ok()?;
