@@ -24,7 +24,9 @@ use crate::{
 
 type Identify = dyn Fn(&Parts) -> Option<Identity> + Send + Sync;
 
+/// Aligned away from its reference count, which every call changes.
 #[derive(Clone, Debug, Default)]
+#[repr(align(64))]
 pub(super) struct Config {
     pub(super) scope: Scope,
     pub(super) body: Limits,

@@ -25,6 +25,9 @@ use crate::{
     protocol::{Refusal, cut, headers},
 };
 
+/// `args` become a tree, in which each object takes a hundred times the room of its text.
+const MAX_BRACKETS: usize = 100_000;
+
 impl<B> Service<Request<B>> for McpAppCallService
 where
     B: Body + Send + 'static,
@@ -76,6 +79,13 @@ async fn read<B: ClientBody>(
             tokio::spawn(discard);
         }
         return Err(refused(refusal));
+    }
+    if memchr::memchr2_iter(b'{', b'[', &read.data)
+        .nth(MAX_BRACKETS)
+        .is_some()
+    {
+        let cause = format!("The request has over {MAX_BRACKETS} opening brackets");
+        return Err((StatusCode::PAYLOAD_TOO_LARGE, cause));
     }
     McpAppCallRequest::parse(&read.data).map_err(|cause| {
         match headers::is_encoded(&parts.headers) {

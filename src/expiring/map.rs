@@ -15,7 +15,7 @@ use crate::clock::Tick;
 const ENTRIES_PER_SHARD: usize = 4096;
 const MAX_SHARDS: usize = 256;
 /// How many entries are looked at under one lock.
-const BATCH: usize = 64;
+const BATCH: usize = 32;
 
 /// A value that knows when it expires. Its deadline may only move later.
 pub(crate) trait Expires {
@@ -156,12 +156,16 @@ impl<K: Clone + Hash + Ord, V: Expires> ExpiringMap<K, V> {
         self.shards.iter().flat_map(move |shard| {
             iter::from_fn(move || {
                 let mut shard = shard.lock();
-                let (mut expired, mut steps) = (Vec::new(), 0);
+                if shard.next_due() > now {
+                    return None;
+                }
+                // One small allocation: on a churned heap, each larger one can take the allocator a while.
+                let (mut expired, mut steps) = (Vec::with_capacity(BATCH), 0);
                 while steps < BATCH && shard.next_due() <= now {
                     expired.extend(self.counted(shard.step(now, |_, deadline| deadline <= now)));
                     steps += 1;
                 }
-                (steps > 0).then_some(expired)
+                Some(expired)
             })
         })
     }

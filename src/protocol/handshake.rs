@@ -90,6 +90,10 @@ impl Handshake {
         }
     }
 
+    pub(crate) fn holders(&self) -> usize {
+        Arc::strong_count(&self.0)
+    }
+
     pub(crate) fn forget_version(&mut self) {
         Arc::make_mut(&mut self.0).protocol_version = None;
     }

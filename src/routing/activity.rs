@@ -1,18 +1,24 @@
 //! Counting the calls and streams that are under way.
 
 use std::{
+    pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+        atomic::{
+            AtomicBool, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     time::Duration,
 };
 
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-use super::{Session, background::wait_while, state::State, table::Table};
+use super::{Session, background::wait_while, state::State};
 use crate::clock::Tick;
+
+const LANES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -22,18 +28,36 @@ pub(super) enum Kind {
     Stream,
 }
 
+/// Each running call holds a reference to one. Threads have their own, on cache lines of their
+/// own, since a single counter would have every call wait for the other cores.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+struct Lane;
+
 /// All of one layer's calls and streams, with or without a session.
 #[derive(Debug, Default)]
 pub(super) struct Traffic {
-    /// Those that began before shutdown did, and those that began after.
-    calls: [AtomicUsize; 2],
+    lanes: [Arc<Lane>; LANES],
+    /// For the calls that begin after shutdown has.
+    late: Arc<Lane>,
     is_closing: AtomicBool,
     streams: CancellationToken,
 }
 
 impl Traffic {
+    #[inline]
     pub(super) fn is_closing(&self) -> bool {
         self.is_closing.load(SeqCst)
+    }
+
+    #[inline]
+    fn lane(&self) -> &Arc<Lane> {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static OWN: usize = THREADS.fetch_add(1, Relaxed) % LANES);
+        match self.is_closing() {
+            true => &self.late,
+            false => &self.lanes[OWN.with(|own| *own)],
+        }
     }
 
     /// Closes the streams, and says whether the calls finished within `grace`. Under steady
@@ -41,78 +65,86 @@ impl Traffic {
     pub(super) async fn drain(&self, grace: Duration, and_late: bool) -> bool {
         self.is_closing.store(true, SeqCst);
         self.streams.cancel();
-        let counts = &self.calls[..=usize::from(and_late)];
-        let drained = wait_while(|| counts.iter().any(|calls| calls.load(SeqCst) > 0));
+        let lanes = || self.lanes.iter().chain(and_late.then_some(&self.late));
+        let drained = wait_while(|| lanes().any(|lane| Arc::strong_count(lane) > 1));
         timeout(grace, drained).await.is_ok()
     }
 }
 
 /// One call or stream. Dropping it, wherever that happens, takes it off every count.
 pub(super) struct Activity {
-    table: Arc<Table>,
     session: Option<Session>,
-    kind: Kind,
-    is_late: bool,
-    closing: Option<CancellationToken>,
+    role: Role,
+}
+
+enum Role {
+    Call { _lane: Arc<Lane> },
+    Stream { closing: CancellationToken },
 }
 
 impl Activity {
-    pub(super) fn sessionless(table: &Arc<Table>, kind: Kind) -> Self {
-        let (mut closing, is_late) = (None, table.traffic.is_closing());
-        match kind {
-            Kind::Call => _ = table.traffic.calls[usize::from(is_late)].fetch_add(1, SeqCst),
-            Kind::Stream => closing = Some(table.traffic.streams.child_token()),
-        }
+    #[inline]
+    pub(super) fn sessionless(traffic: &Traffic, kind: Kind) -> Self {
+        let role = match kind {
+            Kind::Call => Role::Call {
+                _lane: Arc::clone(traffic.lane()),
+            },
+            Kind::Stream => Role::Stream {
+                closing: traffic.streams.child_token(),
+            },
+        };
         Self {
-            table: Arc::clone(table),
             session: None,
-            kind,
-            is_late,
-            closing,
+            role,
         }
     }
 
     /// Counts this activity on `session` too.
-    pub(super) fn join(&mut self, session: &Session, state: &mut State) {
-        *count(state, self.kind) += 1;
+    #[inline]
+    pub(super) fn join(&mut self, traffic: &Traffic, session: &Session, state: &mut State) {
+        *self.count(state) += 1;
         self.session = Some(session.clone());
-        self.follow_closing(state);
+        self.follow_closing(traffic, state);
     }
 
     /// Ties a stream to the session's present closing signal.
-    pub(super) fn follow_closing(&mut self, state: &mut State) {
-        if self.kind == Kind::Stream {
-            self.closing = Some(state.closing(&self.table.traffic.streams));
+    #[inline]
+    pub(super) fn follow_closing(&mut self, traffic: &Traffic, state: &mut State) {
+        if let Role::Stream { closing } = &mut self.role {
+            *closing = state.closing(&traffic.streams);
         }
     }
 
-    pub(super) fn take_closing(&mut self) -> Option<CancellationToken> {
-        self.closing.take()
+    /// Resolves when a stream must close. A call has none.
+    pub(super) fn closed(&self) -> Option<Signal> {
+        match &self.role {
+            Role::Stream { closing } => Some(Box::pin(closing.clone().cancelled_owned())),
+            Role::Call { .. } => None,
+        }
+    }
+
+    #[inline]
+    fn count<'a>(&self, state: &'a mut State) -> &'a mut u32 {
+        match self.role {
+            Role::Call { .. } => &mut state.calls,
+            Role::Stream { .. } => &mut state.streams,
+        }
     }
 }
 
-fn count(state: &mut State, kind: Kind) -> &mut u32 {
-    match kind {
-        Kind::Call => &mut state.calls,
-        Kind::Stream => &mut state.streams,
-    }
-}
+pub(super) type Signal = Pin<Box<WaitForCancellationFutureOwned>>;
 
 impl Drop for Activity {
     fn drop(&mut self) {
-        if let Some(session) = &self.session {
-            let now = Tick::now();
-            let mut state = session.state();
-            *count(&mut state, self.kind) -= 1;
-            state.last_used = now;
-            let is_misfiled = state.is_misfiled();
-            drop(state);
-            if is_misfiled {
-                self.table.refile(session);
-            }
-        }
-        if self.kind == Kind::Call {
-            self.table.traffic.calls[usize::from(self.is_late)].fetch_sub(1, SeqCst);
+        let Some(session) = &self.session else { return };
+        let now = Tick::now();
+        let mut state = session.state();
+        *self.count(&mut state) -= 1;
+        state.last_used = now;
+        let is_misfiled = state.is_misfiled();
+        drop(state);
+        if is_misfiled && let Some(table) = session.table() {
+            table.refile(session);
         }
     }
 }

@@ -12,9 +12,11 @@ use http::{HeaderName, HeaderValue, Response, header::CONTENT_LENGTH};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::combinators::BoxBody;
 use pin_project_lite::pin_project;
-use tokio_util::sync::WaitForCancellationFutureOwned;
 
-use super::{activity::Activity, heartbeat::Heartbeat};
+use super::{
+    activity::{Activity, Signal},
+    heartbeat::Heartbeat,
+};
 use crate::{body::ReplayBody, protocol::headers};
 
 static ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
@@ -43,7 +45,7 @@ enum Held {
 /// What an event stream of unknown length gets.
 struct Events {
     heartbeat: Option<Heartbeat>,
-    closed: Option<Pin<Box<WaitForCancellationFutureOwned>>>,
+    closed: Option<Signal>,
 }
 
 impl<B: Body> ResponseBody<B> {
@@ -84,7 +86,7 @@ impl<B: Body> ResponseBody<B> {
     /// The response to an MCP request, which stays `activity` until its body is over.
     pub(super) fn served(
         mut response: Response<ReplayBody<B>>,
-        mut activity: Activity,
+        activity: Activity,
     ) -> Response<Self> {
         let mut events = None;
         if headers::is_event_stream(response.headers()) {
@@ -94,7 +96,7 @@ impl<B: Body> ResponseBody<B> {
             if !is_sized && !headers.contains_key(CONTENT_LENGTH) {
                 events = Some(Box::new(Events {
                     heartbeat: (!headers::is_encoded(headers)).then(Heartbeat::new),
-                    closed: (activity.take_closing()).map(|c| Box::pin(c.cancelled_owned())),
+                    closed: activity.closed(),
                 }));
             }
         }

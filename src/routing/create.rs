@@ -45,7 +45,7 @@ impl<S> Exchange<S> {
         B: ClientBody,
     {
         let table = Arc::clone(&self.endpoint.table);
-        let mut activity = Activity::sessionless(&table, Kind::Call);
+        let mut activity = Activity::sessionless(&table.traffic, Kind::Call);
         if table.traffic.is_closing() {
             return Ok(self.refuse(&Refusal::unavailable("the server is shutting down")));
         }
@@ -85,7 +85,7 @@ impl<S> Exchange<S> {
                 (response.headers_mut()).insert(&SESSION_ID, session.secret().header());
                 // A batch's other calls, or an answer that we did not wait for, may still come.
                 if member.is_some() || matches!(reply, Reply::Unread) {
-                    activity.join(&session, &mut state);
+                    activity.join(&table.traffic, &session, &mut state);
                 }
             }
         }

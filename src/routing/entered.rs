@@ -64,8 +64,8 @@ impl Visit {
         }
 
         (state.phase, state.last_used) = (Phase::Established, now);
-        let mut activity = Activity::sessionless(table, self.kind);
-        activity.join(&session, &mut state);
+        let mut activity = Activity::sessionless(&table.traffic, self.kind);
+        activity.join(&table.traffic, &session, &mut state);
         let (is_pinned, is_misfiled) = (state.is_pinned, state.is_misfiled());
         drop(state);
         if is_misfiled {

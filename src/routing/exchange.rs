@@ -21,7 +21,10 @@ use crate::{
     },
 };
 
+/// Aligned so that reading it does not share a cache line with its reference count, which every
+/// call changes.
 #[derive(Debug)]
+#[repr(align(64))]
 pub(super) struct Endpoint {
     pub(super) rules: Rules,
     pub(super) table: Arc<Table>,
@@ -106,7 +109,7 @@ impl<S> Exchange<S> {
         S: InnerService<B>,
         B: ClientBody,
     {
-        let activity = kind.map(|kind| Activity::sessionless(&self.endpoint.table, kind));
+        let activity = kind.map(|kind| Activity::sessionless(&self.endpoint.table.traffic, kind));
         self.parts.headers.remove(&SESSION_ID);
         self.endpoint.rules.principal(&mut self.parts);
         let address = Address::of(&self.parts);

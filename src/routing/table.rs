@@ -22,6 +22,9 @@ use super::{
 };
 use crate::{clock::Tick, expiring::ExpiringMap, meter};
 
+/// Each call counts a reference to its handshake, and cores must not all wait on one count.
+const MAX_SHARERS: usize = 32;
+
 /// Locks are taken in this order: `rosters`, a shard of `live`, a session's state.
 #[derive(Default)]
 pub(super) struct Table {
@@ -56,7 +59,9 @@ impl Rosters {
     fn share(&mut self, handshake: &mut Handshake) {
         let index = FixedState::default().hash_one(&*handshake) as usize % self.handshakes.len();
         match &mut self.handshakes[index] {
-            Some(shared) if shared == handshake => *handshake = shared.clone(),
+            Some(shared) if shared == handshake && shared.holders() < MAX_SHARERS => {
+                *handshake = shared.clone()
+            }
             other => *other = Some(handshake.clone()),
         }
     }
@@ -202,7 +207,7 @@ impl Table {
             return;
         }
         if state.phase != Phase::Ended {
-            claimant.follow_closing(&mut state);
+            claimant.follow_closing(&self.traffic, &mut state);
         }
         drop(state);
         self.change_holder(session);

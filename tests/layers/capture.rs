@@ -85,7 +85,7 @@ async fn a_resources_name_has_no_credentials() {
 async fn secrets_are_redacted_by_key() {
     let arguments = json!({
         "Password": "x", "api-key": ["x"], "nested": [{"accessToken": {"a": "x"}}], "DOB": "x",
-        "max_tokens": 5, "author": "ann", "image": {"mimeType": "image/png", "data": "x"},
+        "max_tokens": 5, "author": "ann", "_meta": "x", "image": {"mimeType": "image/png", "data": "x"},
     });
     let params = json!({"arguments": arguments, "_meta": {"a": "x"}});
     let event = event_of(everything().redact_key("d.o.b"), "tools/call", params).await;

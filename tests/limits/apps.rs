@@ -60,7 +60,7 @@ fn three_hundred_thousand_keys() {
 /// The arguments become a tree before the server is looked up.
 #[test]
 fn half_a_million_objects_for_an_unknown_server() {
-    check(|| with_args("none", &many_objects()), 80, r#""ok":false"#);
+    check(|| with_args("none", &many_objects()), 8, "opening brackets");
 }
 
 #[test]

@@ -118,7 +118,7 @@ impl Capture {
         } else if let Some(items) = items(json) {
             return self.copy_array(&items, depth, budget).into();
         } else if let Some(mut object) = Members::parse(json) {
-            object.retain(|key| depth < MAX_DEPTH || key != "_meta");
+            object.retain(|key| key != "_meta");
             return self.copy_object(&object, depth, budget).into();
         } else {
             serde_json::from_str(json).unwrap_or_else(|_| TRUNCATED.into())

@@ -79,7 +79,7 @@ impl<S> Exchange<S> {
             return Some(self.unavailable("the session is on another replica"));
         }
         let request = request(&self.parts, home.replica.url.as_deref()?, body)?;
-        let activity = Activity::sessionless(&self.endpoint.table, kind);
+        let activity = Activity::sessionless(&self.endpoint.table.traffic, kind);
         let vigil = home.vigil();
         let response = fleet.forwarder.client()?.request(request);
         let mut handover = Handover(self.parts.extensions.get().cloned());

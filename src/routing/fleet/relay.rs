@@ -10,18 +10,15 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::membership::Vigil;
 use crate::{
     protocol::{Refusal, RequestId, Scan, headers},
-    routing::activity::Activity,
+    routing::activity::{Activity, Signal},
 };
 
 pub(super) const HOME_DIED: &str =
     "the replica that holds this session failed during the request, which may have run";
-
-type Signal = Pin<Box<WaitForCancellationFutureOwned>>;
 
 pub(super) struct Relay {
     /// Absent once it is over.
@@ -40,7 +37,7 @@ impl Relay {
         body: Incoming,
         request: Option<&Scan>,
         vigil: Vigil,
-        mut activity: Activity,
+        activity: Activity,
     ) -> Self {
         let is_editable = headers::is_event_stream(response) && !headers::is_encoded(response);
         let messages = request
@@ -51,7 +48,7 @@ impl Relay {
             body: Some(body),
             calls: calls.filter_map(|call| call.id.clone()).collect(),
             death: Box::pin(vigil.death.clone().cancelled_owned()),
-            shutdown: (activity.take_closing()).map(|closing| Box::pin(closing.cancelled_owned())),
+            shutdown: activity.closed(),
             _vigil: vigil,
             _activity: activity,
         }
