@@ -18,8 +18,14 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 const SIZES: [usize; 2] = [1_000, 1_000_000];
 
-fn servers() -> Servers {
-    let server = McpServerDescriptor::new(Transport::http("https://weather.example/mcp"));
+/// With `is_personal`, each thread has a URL of its own, as if it held a user's credentials.
+fn servers(thread: &str, is_personal: bool) -> Servers {
+    let url = [
+        "https://weather.example/mcp/",
+        if is_personal { thread } else { "" },
+    ]
+    .concat();
+    let server = McpServerDescriptor::new(Transport::http(url));
     [("weather".to_owned(), server.prefix("weather"))].into()
 }
 
@@ -29,10 +35,13 @@ fn thread_id(number: usize) -> String {
 }
 
 /// At its cap, so that it stays at this size.
-async fn filled(threads: usize) -> InMemoryMcpSessionStore {
+async fn filled(threads: usize, is_personal: bool) -> InMemoryMcpSessionStore {
     let store = InMemoryMcpSessionStore::with_limits(Duration::from_secs(3600), threads);
     for id in (0..threads).map(thread_id) {
-        store.set(id.as_str().into(), servers()).await.unwrap();
+        store
+            .set(id.as_str().into(), servers(&id, is_personal))
+            .await
+            .unwrap();
     }
     store
 }
@@ -49,25 +58,31 @@ fn at_random<'a>(range: usize, act: impl AsyncFn(Thread<'_>) + 'a) -> Contender<
     })
 }
 
-async fn store_rows() {
-    let stores = [filled(SIZES[0]).await, filled(SIZES[1]).await];
+async fn store_rows(kind: &str, is_personal: bool) {
+    let stores = [
+        filled(SIZES[0], is_personal).await,
+        filled(SIZES[1], is_personal).await,
+    ];
     let gets = stores.each_ref().map(|store| {
         at_random(store.count(), async |thread| {
             assert!(store.get(thread, Some("weather")).await.unwrap().is_some());
         })
     });
-    ratio_row("`get`", race(gets).await);
+    ratio_row(&format!("{kind}: `get`"), race(gets).await);
     for (name, is_new) in [
         ("`set`, a known thread", false),
         ("`set`, a new thread, evicting one", true),
     ] {
         let sets = stores.each_ref().map(|store| {
             let range = if is_new { usize::MAX } else { store.count() };
-            at_random(range, async |thread| {
-                store.set(thread, servers()).await.unwrap()
+            at_random(range, async move |thread| {
+                store
+                    .set(thread, servers(thread.id, is_personal))
+                    .await
+                    .unwrap()
             })
         });
-        ratio_row(name, race(sets).await);
+        ratio_row(&format!("{kind}: {name}"), race(sets).await);
     }
 }
 
@@ -83,6 +98,8 @@ fn reference(transport: &Value, args: &Value) -> impl AsyncFnMut(usize) -> Durat
     let mut node = command.kill_on_drop(true).spawn().unwrap();
     let mut answers = BufReader::new(node.stdout.take().unwrap()).lines();
     async move |times| {
+        // All of it, or the closure would take only the pipe and the rest would be killed.
+        let node = &mut node;
         let stdin = node.stdin.as_mut().unwrap();
         stdin
             .write_all(format!("{times}\n").as_bytes())
@@ -151,7 +168,8 @@ fn main() {
             "Thread store",
             &["Operation", "1,000 threads", "1,000,000 threads", "Ratio"],
         ) {
-            store_rows().await;
+            store_rows("The same servers", false).await;
+            store_rows("Servers of its own", true).await;
         }
         if table(
             "Warm widget call",

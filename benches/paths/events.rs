@@ -8,7 +8,8 @@ use mcp_sessions::{
     AnalyticsLayer, SessionRoutingLayer,
     analytics::{Capture, Event},
 };
-use serde_json::{Value, json, value::RawValue};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::common::*;
@@ -63,7 +64,7 @@ async fn watching(name: &str, result: Value, is_stream: bool) {
         Contender::new(async move || assert!(client.call(call.clone()).await.1.len() > 1_000_000))
     };
     let pass =
-        async move || _ = black_box(serde_json::from_slice::<&RawValue>(json.as_bytes()).unwrap());
+        async move || _ = black_box(serde_json::from_slice::<IgnoredAny>(json.as_bytes()).unwrap());
     let [pass, plain, watched] = race([
         Contender::new(pass),
         client(AnalyticsLayer::new()),

@@ -27,6 +27,13 @@ fn for_strangers() -> SessionRoutingLayer {
 }
 
 pub async fn run() {
+    // First, since the allocator takes long to tidy up after the cases below.
+    let (quiet, sweeping) = (longest_wait(false).await, longest_wait(true).await);
+    ratio_row(
+        "The longest wait for the thread: idle, and while a million expire",
+        [quiet, sweeping],
+    );
+
     let call = small_call();
     let few = Client::with_sessions(both_layers(), SESSIONS).await;
     let roomy = SessionRoutingLayer::new().max_sessions(MILLION);
@@ -45,12 +52,6 @@ pub async fn run() {
             times,
         );
     }
-
-    let (quiet, sweeping) = (longest_wait(false).await, longest_wait(true).await);
-    ratio_row(
-        "The longest wait for the thread: idle, and while a million expire",
-        [quiet, sweeping],
-    );
 }
 
 /// In microseconds, as the median of three runs, since the machine has stalls of its own.
@@ -62,8 +63,10 @@ async fn longest_wait(expiring: bool) -> f64 {
             .max_sessions(MILLION)
             .idle_timeout(idle);
         let sessions = routing.sessions();
-        let mut client =
-            Client::with_sessions(app(routing), if expiring { MILLION } else { 1 }).await;
+        let mut client = Client::new(app(routing));
+        for _ in 0..if expiring { MILLION } else { 1 } {
+            client.open().await;
+        }
         if expiring {
             tokio::time::pause();
             tokio::time::advance(2 * idle).await;

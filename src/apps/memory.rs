@@ -1,5 +1,7 @@
 use std::{future::ready, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
+
 use super::{
     McpServerDescriptor, McpSessionStore, Servers, Thread,
     store::{DEFAULT_TTL, select},
@@ -14,10 +16,14 @@ use crate::{
 /// A thread expires unless it is read. An expired one is removed when it is read, and each `set`
 /// sweeps up to about a thousand others, so it needs no background task.
 #[derive(Clone, Debug)]
-pub struct InMemoryMcpSessionStore(Arc<Cache<Tag, Entry>>);
+pub struct InMemoryMcpSessionStore {
+    threads: Arc<Cache<Tag, Entry>>,
+    /// Most hosts give thread after thread the same servers, and those threads share one copy.
+    latest: Arc<Mutex<Entry>>,
+}
 
 /// Not a map, whose smallest node would take ten times the room of the usual one server.
-type Entry = Box<[(String, McpServerDescriptor)]>;
+type Entry = Arc<[(String, McpServerDescriptor)]>;
 
 impl InMemoryMcpSessionStore {
     /// A store whose threads live for 30 minutes.
@@ -32,12 +38,23 @@ impl InMemoryMcpSessionStore {
 
     /// Past `max_threads`, a million by default, about the least recently used thread goes.
     pub fn with_limits(ttl: Duration, max_threads: usize) -> Self {
-        Self(Arc::new(Cache::new(ttl, max_threads)))
+        Self {
+            threads: Arc::new(Cache::new(ttl, max_threads)),
+            latest: Arc::default(),
+        }
     }
 
     /// How many threads it holds, those that have expired and await a sweep included.
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.threads.len()
+    }
+
+    fn share(&self, servers: Servers) -> Entry {
+        let mut latest = self.latest.lock();
+        if !latest.iter().map(|(id, server)| (id, server)).eq(&servers) {
+            *latest = servers.into_iter().collect();
+        }
+        Arc::clone(&latest)
     }
 }
 
@@ -50,7 +67,7 @@ impl Default for InMemoryMcpSessionStore {
 impl McpSessionStore for InMemoryMcpSessionStore {
     fn set<'a>(&'a self, thread: Thread<'a>, servers: Servers) -> StoreFuture<'a, ()> {
         Box::pin(async move {
-            self.0.insert(thread.tag(), servers.into_iter().collect());
+            self.threads.insert(thread.tag(), self.share(servers));
             Ok(())
         })
     }
@@ -63,7 +80,7 @@ impl McpSessionStore for InMemoryMcpSessionStore {
         let read = |servers: &Entry| select(servers, server_id).cloned();
         Box::pin(ready(Ok(thread
             .tags()
-            .find_map(|tag| self.0.get(&tag, read))
+            .find_map(|tag| self.threads.get(&tag, read))
             .flatten())))
     }
 }
