@@ -27,13 +27,6 @@ fn for_strangers() -> SessionRoutingLayer {
 }
 
 pub async fn run() {
-    // First, since the allocator takes long to tidy up after the cases below.
-    let (quiet, sweeping) = (longest_wait(false).await, longest_wait(true).await);
-    ratio_row(
-        "The longest wait for the thread: idle, and while a million expire",
-        [quiet, sweeping],
-    );
-
     let call = small_call();
     let few = Client::with_sessions(both_layers(), SESSIONS).await;
     let roomy = SessionRoutingLayer::new().max_sessions(MILLION);
@@ -52,6 +45,12 @@ pub async fn run() {
             times,
         );
     }
+
+    let (quiet, sweeping) = (longest_wait(false).await, longest_wait(true).await);
+    ratio_row(
+        "The longest wait for the thread: idle, and while a million expire",
+        [quiet, sweeping],
+    );
 }
 
 /// In microseconds, as the median of three runs, since the machine has stalls of its own.
