@@ -9,7 +9,7 @@ use mcp_sessions::{
     analytics::{Capture, Event},
 };
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::common::*;
@@ -63,15 +63,24 @@ async fn watching(name: &str, result: Value, is_stream: bool) {
         let call = bytes(&modern(small_call()));
         Contender::new(async move || assert!(client.call(call.clone()).await.1.len() > 1_000_000))
     };
-    let pass =
-        async move || _ = black_box(serde_json::from_slice::<IgnoredAny>(json.as_bytes()).unwrap());
-    let [pass, plain, watched] = race([
-        Contender::new(pass),
+    let borrow =
+        async || _ = black_box(serde_json::from_slice::<&RawValue>(json.as_bytes()).unwrap());
+    let skip =
+        async || _ = black_box(serde_json::from_slice::<IgnoredAny>(json.as_bytes()).unwrap());
+    let [borrow, skip, plain, watched] = race([
+        Contender::new(borrow),
+        Contender::new(skip),
         client(AnalyticsLayer::new()),
         client(with_noop_sink(AnalyticsLayer::new())),
     ])
     .await;
-    ratio_row(name, [pass, watched - plain]);
+    let added = watched - plain;
+    println!(
+        "| {name} | {} | {:.2} | {:.2} |",
+        micros(added),
+        added / borrow,
+        added / skip
+    );
 }
 
 fn bytes_of(text: String) -> Bytes {
@@ -136,9 +145,9 @@ pub async fn run() {
         "Watching 1 MiB",
         &[
             "Answer",
-            "One borrowed serde pass",
             "Watching adds",
-            "Ratio",
+            "Ratio to `&RawValue`",
+            "Ratio to `IgnoredAny`",
         ],
     ) {
         let text = json!({"content": [{"type": "text", "text": "a line of plain text\n".repeat(48_000)}], "isError": false});

@@ -49,7 +49,9 @@ fn with_args(server: &str, args: &str) -> String {
 
 #[test]
 fn a_million_brackets() {
-    check(|| with_args("s", &brackets()), 2, "recursion limit");
+    check(|| with_args("s", &brackets()), 2, "opening brackets");
+    let fewer = ["[".repeat(99_000), "]".repeat(99_000)].concat();
+    check(|| with_args("s", &fewer), 2, "recursion limit");
 }
 
 #[test]
