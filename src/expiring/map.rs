@@ -17,6 +17,10 @@ const MAX_SHARDS: usize = 256;
 /// How many entries are looked at under one lock.
 const BATCH: usize = 32;
 
+/// More than a batch needs. glibc sorts freed memory only at an allocation of some size, and would
+/// otherwise sort a whole shard's at once, which takes milliseconds.
+const BATCH_ROOM: usize = 256;
+
 /// A value that knows when it expires. Its deadline may only move later.
 pub(crate) trait Expires {
     fn deadline(&self, now: Tick) -> Tick;
@@ -159,8 +163,7 @@ impl<K: Clone + Hash + Ord, V: Expires> ExpiringMap<K, V> {
                 if shard.next_due() > now {
                     return None;
                 }
-                // One small allocation: on a churned heap, each larger one can take the allocator a while.
-                let (mut expired, mut steps) = (Vec::with_capacity(BATCH), 0);
+                let (mut expired, mut steps) = (Vec::with_capacity(BATCH_ROOM), 0);
                 while steps < BATCH && shard.next_due() <= now {
                     expired.extend(self.counted(shard.step(now, |_, deadline| deadline <= now)));
                     steps += 1;
