@@ -46,12 +46,21 @@ impl<K: Clone + Hash + Ord, V: Expires> Shard<K, V> {
     where
         K: Borrow<Q>,
     {
-        let (key, (value, queued)) = self.entries.remove_entry(key)?;
+        let (key, (value, queued)) = self.take(key)?;
         self.queue.remove(&(queued, key));
+        Some(value)
+    }
+
+    /// Leaves the queue to the caller.
+    fn take<Q: Hash + Eq + ?Sized>(&mut self, key: &Q) -> Option<(K, (V, Tick))>
+    where
+        K: Borrow<Q>,
+    {
+        let entry = self.entries.remove_entry(key)?;
         if self.entries.len() <= self.entries.capacity() / 8 {
             self.entries.shrink_to(self.entries.len() * 2);
         }
-        Some(value)
+        Some(entry)
     }
 
     /// Takes the first entry of the queue if it is `due`, and otherwise queues it afresh.
@@ -60,7 +69,7 @@ impl<K: Clone + Hash + Ord, V: Expires> Shard<K, V> {
         let (value, filed) = self.entries.get_mut(&key)?;
         let deadline = value.deadline(now);
         if due(queued, deadline) {
-            return self.remove(&key);
+            return self.take(&key).map(|(_, (value, _))| value);
         }
         *filed = deadline;
         self.queue.insert((deadline, key));
