@@ -1,4 +1,4 @@
-use std::{borrow::Borrow, fmt, hash::Hash, time::Duration};
+use std::{fmt, hash::Hash, time::Duration};
 
 use parking_lot::Mutex;
 
@@ -9,6 +9,8 @@ use crate::clock::Tick;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// What one insert may sweep. Far more than it adds, so a backlog clears quickly.
 const SWEEP_ENTRIES: usize = 1024;
+/// A century. Deadlines at the end of the clock would all be equal, and lose their order.
+const LONGEST_TTL: Duration = Duration::from_hours(100 * 365 * 24);
 
 /// A bounded map whose entries expire unless they are read. It needs no background task.
 pub(crate) struct Cache<K, V> {
@@ -29,11 +31,11 @@ impl<V> Expires for Sliding<V> {
     }
 }
 
-impl<K: Clone + Hash + Ord, V> Cache<K, V> {
+impl<K: Copy + Hash + Eq, V> Cache<K, V> {
     pub(crate) fn new(ttl: Duration, capacity: usize) -> Self {
         Self {
             map: ExpiringMap::new(capacity),
-            ttl,
+            ttl: ttl.min(LONGEST_TTL),
             capacity,
             next_sweep: Mutex::new(Tick::MIN),
         }
@@ -44,13 +46,9 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
     }
 
     /// Reads an entry, which slides its expiry. An expired one is removed instead.
-    pub(crate) fn get<Q, T>(&self, key: &Q, read: impl FnOnce(&V) -> T) -> Option<T>
-    where
-        K: Borrow<Q>,
-        Q: Hash + Eq + ?Sized,
-    {
+    pub(crate) fn get<T>(&self, key: &K, read: impl FnOnce(&V) -> T) -> Option<T> {
         let now = Tick::now();
-        let live = self.map.with(key, |entry| {
+        let live = self.map.slide(key, now, |entry| {
             (entry.deadline > now).then(|| {
                 entry.deadline = now + self.ttl;
                 read(&entry.value)
@@ -66,17 +64,10 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
     pub(crate) fn insert(&self, key: K, value: V) {
         let now = self.sweep();
         let deadline = now + self.ttl;
-        self.map
-            .insert(key.clone(), Sliding { value, deadline }, now);
-        if self.map.len() > self.capacity {
-            self.map.evict(&key, now);
-        }
+        (self.map).insert(key, Sliding { value, deadline }, now, self.capacity);
     }
 
-    pub(crate) fn remove<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<V>
-    where
-        K: Borrow<Q>,
-    {
+    pub(crate) fn remove(&self, key: &K) -> Option<V> {
         self.map.remove_if(key, |_| true).map(|entry| entry.value)
     }
 
@@ -84,8 +75,7 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
     pub(crate) fn sweep(&self) -> Tick {
         let (now, mut swept) = (Tick::now(), 0);
         let is_within_budget = |batch: Vec<_>| {
-            // An empty batch was one of entries that had slid.
-            swept += if batch.is_empty() { 16 } else { batch.len() };
+            swept += batch.len();
             swept < SWEEP_ENTRIES
         };
         if let Some(mut next) = self.next_sweep.try_lock()
@@ -98,7 +88,7 @@ impl<K: Clone + Hash + Ord, V> Cache<K, V> {
     }
 }
 
-impl<K: Clone + Hash + Ord, V> fmt::Debug for Cache<K, V> {
+impl<K: Copy + Hash + Eq, V> fmt::Debug for Cache<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cache")
             .field("len", &self.len())

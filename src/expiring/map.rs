@@ -1,14 +1,13 @@
 use std::{
-    borrow::Borrow,
-    collections::BTreeSet,
     hash::{BuildHasher, Hash},
-    iter,
+    iter, mem,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use foldhash::{HashMap, fast::RandomState};
 use parking_lot::Mutex;
 
+use super::deadlines::Deadlines;
 use crate::clock::Tick;
 
 /// Keeps a shard small enough that growing it never stalls a request.
@@ -28,8 +27,8 @@ pub(crate) trait Expires {
 
 /// A concurrent map that finds expired entries without a scan.
 ///
-/// Sliding a deadline costs nothing here: an entry stays queued under its old one, and is queued
-/// again when that comes up. Values are handed back, never dropped under a lock.
+/// A deadline may slide without the map's knowledge: the entry stays filed under its old one, and
+/// is filed again when that comes up. Values are handed back, never dropped under a lock.
 pub(crate) struct ExpiringMap<K, V> {
     shards: Box<[Mutex<Shard<K, V>>]>,
     hasher: RandomState,
@@ -37,57 +36,47 @@ pub(crate) struct ExpiringMap<K, V> {
 }
 
 struct Shard<K, V> {
-    entries: HashMap<K, (V, Tick)>,
-    queue: BTreeSet<(Tick, K)>,
+    /// Each value with its place in `keys` and in `filed`.
+    entries: HashMap<K, (V, usize)>,
+    keys: Vec<K>,
+    filed: Deadlines,
 }
 
-impl<K: Clone + Hash + Ord, V: Expires> Shard<K, V> {
-    fn remove<Q: Hash + Eq + ?Sized>(&mut self, key: &Q) -> Option<V>
-    where
-        K: Borrow<Q>,
-    {
-        let (key, (value, queued)) = self.take(key)?;
-        self.queue.remove(&(queued, key));
+impl<K: Copy + Hash + Eq, V: Expires> Shard<K, V> {
+    fn remove(&mut self, place: usize) -> Option<V> {
+        let (value, _) = self.entries.remove(&self.keys.swap_remove(place))?;
+        self.filed.swap_remove(place);
+        if let Some((_, moved)) = (self.keys.get(place)).and_then(|key| self.entries.get_mut(key)) {
+            *moved = place;
+        }
+        if self.keys.len() <= self.keys.capacity() / 8 {
+            self.entries.shrink_to(self.keys.len() * 2);
+            self.keys.shrink_to(self.keys.len() * 2);
+            self.filed.fit();
+        }
         Some(value)
     }
 
-    /// Leaves the queue to the caller.
-    fn take<Q: Hash + Eq + ?Sized>(&mut self, key: &Q) -> Option<(K, (V, Tick))>
-    where
-        K: Borrow<Q>,
-    {
-        let entry = self.entries.remove_entry(key)?;
-        if self.entries.len() <= self.entries.capacity() / 8 {
-            self.entries.shrink_to(self.entries.len() * 2);
+    /// Takes the entry that is filed first if it has expired, and otherwise files it afresh.
+    fn step(&mut self, now: Tick) -> Option<V> {
+        let place = self.filed.first()?;
+        let deadline = self.entries.get(&self.keys[place])?.0.deadline(now);
+        if deadline <= now {
+            return self.remove(place);
         }
-        Some(entry)
-    }
-
-    /// Takes the first entry of the queue if it is `due`, and otherwise queues it afresh.
-    fn step(&mut self, now: Tick, due: impl FnOnce(Tick, Tick) -> bool) -> Option<V> {
-        let (queued, key) = self.queue.pop_first()?;
-        let (value, filed) = self.entries.get_mut(&key)?;
-        let deadline = value.deadline(now);
-        if due(queued, deadline) {
-            return self.take(&key).map(|(_, (value, _))| value);
-        }
-        *filed = deadline;
-        self.queue.insert((deadline, key));
+        self.filed.set(place, deadline);
         None
-    }
-
-    fn next_due(&self) -> Tick {
-        self.queue.first().map_or(Tick::MAX, |(due, _)| *due)
     }
 }
 
-impl<K: Clone + Hash + Ord, V: Expires> ExpiringMap<K, V> {
+impl<K: Copy + Hash + Eq, V: Expires> ExpiringMap<K, V> {
     /// A map laid out for up to `expected` entries. It allocates for them as they come.
     pub(crate) fn new(expected: usize) -> Self {
         let shards = (expected / ENTRIES_PER_SHARD).clamp(1, MAX_SHARDS);
         let empty = || Shard {
             entries: HashMap::default(),
-            queue: BTreeSet::new(),
+            keys: Vec::new(),
+            filed: Deadlines::default(),
         };
         Self {
             shards: iter::repeat_with(|| Mutex::new(empty()))
@@ -98,12 +87,8 @@ impl<K: Clone + Hash + Ord, V: Expires> ExpiringMap<K, V> {
         }
     }
 
-    fn shard_index(&self, key: &(impl Hash + ?Sized)) -> usize {
-        self.hasher.hash_one(key) as usize & (self.shards.len() - 1)
-    }
-
-    fn shard(&self, key: &(impl Hash + ?Sized)) -> &Mutex<Shard<K, V>> {
-        &self.shards[self.shard_index(key)]
+    fn shard(&self, key: &K) -> &Mutex<Shard<K, V>> {
+        &self.shards[self.hasher.hash_one(key) as usize & (self.shards.len() - 1)]
     }
 
     fn counted(&self, removed: Option<V>) -> Option<V> {
@@ -115,53 +100,45 @@ impl<K: Clone + Hash + Ord, V: Expires> ExpiringMap<K, V> {
     }
 
     /// Visits an entry, expired or not.
-    pub(crate) fn with<Q, T>(&self, key: &Q, visit: impl FnOnce(&mut V) -> T) -> Option<T>
-    where
-        K: Borrow<Q>,
-        Q: Hash + Eq + ?Sized,
-    {
-        let mut shard = self.shard(key).lock();
-        shard.entries.get_mut(key).map(|(value, _)| visit(value))
+    pub(crate) fn with<T>(&self, key: &K, visit: impl FnOnce(&V) -> T) -> Option<T> {
+        let shard = self.shard(key).lock();
+        shard.entries.get(key).map(|(value, _)| visit(value))
     }
 
-    /// Returns the value that was replaced.
-    pub(crate) fn insert(&self, key: K, value: V, now: Tick) -> Option<V> {
+    /// Lets `slide` move an entry's deadline, and files it under the new one at once.
+    pub(crate) fn slide<T>(
+        &self,
+        key: &K,
+        now: Tick,
+        slide: impl FnOnce(&mut V) -> T,
+    ) -> Option<T> {
+        let shard = &mut *self.shard(key).lock();
+        let (value, place) = shard.entries.get_mut(key)?;
+        let visited = slide(value);
+        shard.filed.set(*place, value.deadline(now));
+        Some(visited)
+    }
+
+    /// Returns the value that was replaced or, at `capacity`, the one filed first in its shard.
+    pub(crate) fn insert(&self, key: K, value: V, now: Tick, capacity: usize) -> Option<V> {
         let deadline = value.deadline(now);
-        let mut shard = self.shard(&key).lock();
-        if let Some((old, queued)) = shard.entries.get_mut(&key)
-            && *queued <= deadline
-        {
-            return Some(std::mem::replace(old, value));
+        let shard = &mut *self.shard(&key).lock();
+        if let Some((old, place)) = shard.entries.get_mut(&key) {
+            shard.filed.set(*place, deadline);
+            return Some(mem::replace(old, value));
         }
-        let replaced = self.counted(shard.remove(&key));
-        shard.queue.insert((deadline, key.clone()));
-        shard.entries.insert(key, (value, deadline));
-        self.len.fetch_add(1, Relaxed);
-        replaced
+        let is_full = self.len.fetch_add(1, Relaxed) >= capacity;
+        let victim = is_full.then(|| shard.filed.first()).flatten();
+        shard.entries.insert(key, (value, shard.keys.len()));
+        shard.keys.push(key);
+        shard.filed.push(deadline);
+        self.counted(shard.remove(victim?))
     }
 
-    pub(crate) fn remove_if<Q>(&self, key: &Q, condition: impl FnOnce(&V) -> bool) -> Option<V>
-    where
-        K: Borrow<Q>,
-        Q: Hash + Eq + ?Sized,
-    {
+    pub(crate) fn remove_if(&self, key: &K, condition: impl FnOnce(&V) -> bool) -> Option<V> {
         let mut shard = self.shard(key).lock();
-        let (value, _) = shard.entries.get(key)?;
-        self.counted(condition(value).then(|| shard.remove(key))?)
-    }
-
-    /// Removes about the soonest entry to expire, looking first in the shard of `spared`.
-    pub(crate) fn evict(&self, spared: &K, now: Tick) -> Option<V> {
-        let (before, after) = self.shards.split_at(self.shard_index(spared));
-        after.iter().chain(before).find_map(|shard| {
-            let mut shard = shard.lock();
-            if shard.entries.len() == 1 && shard.entries.contains_key(spared) {
-                return None;
-            }
-            self.counted((0..=BATCH).find_map(|step| {
-                shard.step(now, |queued, deadline| deadline <= queued || step == BATCH)
-            }))
-        })
+        let &(ref value, place) = shard.entries.get(key)?;
+        self.counted(condition(value).then(|| shard.remove(place))?)
     }
 
     /// Removes what has expired, in short batches so that the caller can stop or yield.
@@ -169,12 +146,12 @@ impl<K: Clone + Hash + Ord, V: Expires> ExpiringMap<K, V> {
         self.shards.iter().flat_map(move |shard| {
             iter::from_fn(move || {
                 let mut shard = shard.lock();
-                if shard.next_due() > now {
+                if shard.filed.soonest() > now {
                     return None;
                 }
                 let (mut expired, mut steps) = (Vec::with_capacity(BATCH_ROOM), 0);
-                while steps < BATCH && shard.next_due() <= now {
-                    expired.extend(self.counted(shard.step(now, |_, deadline| deadline <= now)));
+                while steps < BATCH && shard.filed.soonest() <= now {
+                    expired.extend(self.counted(shard.step(now)));
                     steps += 1;
                 }
                 Some(expired)
@@ -184,7 +161,7 @@ impl<K: Clone + Hash + Ord, V: Expires> ExpiringMap<K, V> {
 
     /// No entry expires before this.
     pub(crate) fn next_due(&self) -> Tick {
-        let shards = self.shards.iter().map(|shard| shard.lock().next_due());
+        let shards = self.shards.iter().map(|shard| shard.lock().filed.soonest());
         shards.min().unwrap_or(Tick::MAX)
     }
 

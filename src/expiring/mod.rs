@@ -1,6 +1,7 @@
 //! The map with sliding expiry.
 
 mod cache;
+mod deadlines;
 mod map;
 
 pub(crate) use cache::Cache;

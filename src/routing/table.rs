@@ -172,7 +172,12 @@ impl Table {
                 state.phase = Phase::Opening;
             }
         })?;
-        (self.live()).insert(session.secret().table_key(), session.clone(), now);
+        (self.live()).insert(
+            session.secret().table_key(),
+            session.clone(),
+            now,
+            usize::MAX,
+        );
         drop(rosters);
         meter::sessions_held(1.0);
         if is_watched {
