@@ -93,8 +93,8 @@ fn keep_contents(watch: &Watch, body: &[u8], intents: &[(usize, String)]) {
         if let Some(text) = texts.get(call.index).filter(|text| !text.is_empty()) {
             call.keep_request(text);
         }
-        if let Some((_, intent)) = intents.iter().find(|(index, _)| *index == call.index) {
-            call.keep_intent(intent);
+        if let Ok(found) = intents.binary_search_by_key(&call.index, |(index, _)| *index) {
+            call.keep_intent(&intents[found].1);
         }
     });
 }
