@@ -114,7 +114,7 @@ impl McpSessionStore for DurableMcpSessionStore {
             for tag in thread.tags() {
                 if let Some(record) = in_time(self.store.load(key(tag), Touch::Slide)).await? {
                     let servers: Servers = self.seal.open(&tag, &record.head.body)?;
-                    return Ok(select(&Vec::from_iter(servers), server_id).cloned());
+                    return Ok(select(servers, server_id));
                 }
             }
             Ok(None)

@@ -1,29 +1,25 @@
-use std::{future::ready, sync::Arc, time::Duration};
+use std::{fmt, future::ready, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
 use super::{
-    McpServerDescriptor, McpSessionStore, Servers, Thread,
-    store::{DEFAULT_TTL, select},
+    McpServerDescriptor, McpSessionStore, Servers, Thread, packed::Packed, store::DEFAULT_TTL,
 };
 use crate::{
     expiring::Cache,
-    store::{DEFAULT_MAX_RECORDS, StoreFuture, Tag},
+    store::{DEFAULT_MAX_RECORDS, StoreError, StoreFuture, Tag},
 };
 
 /// A [`McpSessionStore`] in this process, shared by its clones.
 ///
 /// A thread expires unless it is read. An expired one is removed when it is read, and each `set`
 /// sweeps up to about a thousand others, so it needs no background task.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct InMemoryMcpSessionStore {
-    threads: Arc<Cache<Tag, Entry>>,
+    threads: Arc<Cache<Tag, Packed>>,
     /// Most hosts give thread after thread the same servers, and those threads share one copy.
-    latest: Arc<Mutex<Entry>>,
+    latest: Arc<Mutex<Packed>>,
 }
-
-/// Not a map, whose smallest node would take ten times the room of the usual one server.
-type Entry = Arc<[(String, McpServerDescriptor)]>;
 
 impl InMemoryMcpSessionStore {
     /// A store whose threads live for 30 minutes.
@@ -49,12 +45,12 @@ impl InMemoryMcpSessionStore {
         self.threads.len()
     }
 
-    fn share(&self, servers: Servers) -> Entry {
+    fn share(&self, servers: Packed) -> Packed {
         let mut latest = self.latest.lock();
-        if !latest.iter().map(|(id, server)| (id, server)).eq(&servers) {
-            *latest = servers.into_iter().collect();
+        if *latest != servers {
+            *latest = servers;
         }
-        Arc::clone(&latest)
+        latest.clone()
     }
 }
 
@@ -67,6 +63,7 @@ impl Default for InMemoryMcpSessionStore {
 impl McpSessionStore for InMemoryMcpSessionStore {
     fn set<'a>(&'a self, thread: Thread<'a>, servers: Servers) -> StoreFuture<'a, ()> {
         Box::pin(async move {
+            let servers = Packed::new(servers).map_err(StoreError::new)?;
             self.threads.insert(thread.tag(), self.share(servers));
             Ok(())
         })
@@ -77,10 +74,16 @@ impl McpSessionStore for InMemoryMcpSessionStore {
         thread: Thread<'a>,
         server_id: Option<&'a str>,
     ) -> StoreFuture<'a, Option<McpServerDescriptor>> {
-        let read = |servers: &Entry| select(servers, server_id).cloned();
-        Box::pin(ready(Ok(thread
-            .tags()
-            .find_map(|tag| self.threads.get(&tag, read))
-            .flatten())))
+        let read = |servers: &Packed| servers.get(server_id).map_err(StoreError::new);
+        let found = thread.tags().find_map(|tag| self.threads.get(&tag, read));
+        Box::pin(ready(found.unwrap_or(Ok(None))))
+    }
+}
+
+impl fmt::Debug for InMemoryMcpSessionStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InMemoryMcpSessionStore")
+            .field("threads", &self.threads)
+            .finish_non_exhaustive()
     }
 }

@@ -30,6 +30,7 @@ mod descriptor;
 mod durable;
 mod error;
 mod memory;
+mod packed;
 mod pool;
 mod registry;
 mod request;

@@ -20,6 +20,7 @@ impl Registry {
     }
 
     pub(super) fn get(&self, server_id: Option<&str>) -> Option<&McpServerDescriptor> {
-        select(&self.0, server_id).filter(|_| server_id != Some(""))
+        select(self.0.iter().map(|(id, server)| (id, server)), server_id)
+            .filter(|_| server_id != Some(""))
     }
 }

@@ -82,16 +82,14 @@ impl<S: McpSessionStore + ?Sized> McpSessionStore for Arc<S> {
 }
 
 /// The server with this id or, if no id is given, the sole server.
-pub(super) fn select<'a>(
-    servers: &'a [(String, McpServerDescriptor)],
+pub(super) fn select<T>(
+    servers: impl IntoIterator<Item = (impl AsRef<str>, T)>,
     server_id: Option<&str>,
-) -> Option<&'a McpServerDescriptor> {
-    match (servers, server_id) {
-        ([(_, sole)], None) => Some(sole),
-        (_, None) => None,
-        (_, Some(id)) => servers
-            .iter()
-            .find(|(own, _)| own == id)
-            .map(|(_, server)| server),
-    }
+) -> Option<T> {
+    let mut servers = servers.into_iter();
+    let found = match server_id {
+        Some(id) => servers.find(|(own, _)| own.as_ref() == id),
+        None => servers.next().filter(|_| servers.next().is_none()),
+    };
+    found.map(|(_, server)| server)
 }

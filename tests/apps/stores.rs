@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use mcp_sessions::{Principal, apps::*, store::MemoryStore, store::from_url};
+use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{rig::*, support::databases::Database};
@@ -35,6 +36,7 @@ impl<S: McpSessionStore> Suite<S> {
 
     async fn run(self) {
         self.finds_by_id_or_the_sole_server().await;
+        self.a_descriptor_comes_back_whole().await;
         self.a_second_set_replaces().await;
         self.owners_are_apart().await;
         self.any_text_is_an_id().await;
@@ -58,6 +60,30 @@ impl<S: McpSessionStore> Suite<S> {
             ("unknown", Some("a"), ""),
         ] {
             assert_eq!(self.get(thread, id).await, prefix, "{thread} {id:?}");
+        }
+    }
+
+    async fn a_descriptor_comes_back_whole(&self) {
+        let servers: Servers = serde_json::from_value(json!({
+            "bare": {},
+            "http": {
+                "transport": {"type": "http", "url": "https://a/", "headers": {"k": "v", "l": ""}},
+                "prefix": "🦀",
+                "clientOptions": {"name": "host", "version": "2", "legacyOnly": true},
+            },
+            "stdio": {"transport": {
+                "type": "stdio",
+                "command": "run",
+                "args": ["", "x".repeat(20_000)],
+                "env": {"A": "b"},
+                "cwd": "/srv",
+            }},
+        }))
+        .unwrap();
+        self.0.set("whole".into(), servers.clone()).await.unwrap();
+        for (id, server) in servers {
+            let found = self.0.get("whole".into(), Some(&id)).await.unwrap();
+            assert_eq!(found, Some(server));
         }
     }
 
@@ -172,4 +198,44 @@ async fn at_its_cap_the_store_drops_the_least_recently_used() {
     }
     assert_eq!(suite.get("dropped", None).await, "");
     assert_eq!(suite.0.count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_thread_in_use_is_dropped_while_there_is_an_older_one() {
+    for ttl in [HOUR, Duration::MAX] {
+        let suite = Suite(InMemoryMcpSessionStore::with_limits(ttl, 1000));
+        let in_turn = async |prefix: &str, count: usize, is_set: bool| {
+            for thread in (0..count).map(|number| format!("{prefix}{number}")) {
+                sleep(Duration::from_millis(1)).await;
+                match is_set {
+                    true => suite.set(&*thread, &["a"]).await,
+                    false => assert_eq!(suite.get(&*thread, None).await, "p-a", "{thread}"),
+                }
+            }
+        };
+        in_turn("used", 500, true).await;
+        in_turn("left", 500, true).await;
+        in_turn("used", 500, false).await;
+        in_turn("new", 500, true).await;
+        in_turn("used", 500, false).await;
+        in_turn("new", 500, false).await;
+        assert_eq!(suite.0.count(), 1000);
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn in_memory_a_working_directory_need_not_be_text() {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
+    let mut transport = Transport::stdio("run", ["a"]);
+    if let Transport::Stdio { cwd, .. } = &mut transport {
+        *cwd = Some(OsStr::from_bytes(b"/caf\xe9").into());
+    }
+    let server = McpServerDescriptor::new(transport);
+    let store = InMemoryMcpSessionStore::new();
+    let servers = [("a".to_owned(), server.clone())].into();
+    store.set("thread".into(), servers).await.unwrap();
+    let found = store.get("thread".into(), None).await.unwrap();
+    assert_eq!(found, Some(server));
 }
