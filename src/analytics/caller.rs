@@ -25,7 +25,7 @@ impl Caller<'_> {
     #[inline]
     pub(super) fn of_session(session: &Session) -> Self {
         Self {
-            session_id: Some(Id::derive_from_ascii(session.id_bytes())),
+            session_id: Some(Id::of_session(session)),
             facts: session.handshake(),
             version_header: None,
             user_agent: None,

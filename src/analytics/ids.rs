@@ -6,6 +6,8 @@ use serde::{Serialize, Serializer};
 use smallvec::SmallVec;
 use uuid::{Uuid, Variant};
 
+use crate::Session;
+
 const PREFIX: &str = "ses_";
 
 /// An analytics id. Those that we make fit inline, which saves each request an allocation.
@@ -30,9 +32,11 @@ impl Id {
         Lanes::SEED.feed(units).id()
     }
 
-    /// The same for ASCII, whose bytes are its UTF-16 units.
-    pub(super) fn derive_from_ascii(text: &[u8]) -> Self {
-        Lanes::SEED.feed(text.iter().copied()).id()
+    /// The same for a session's id. That is ASCII, whose bytes are its UTF-16 units.
+    #[inline]
+    pub(super) fn of_session(session: &Session) -> Self {
+        let digest = session.digest(|id| Lanes::SEED.feed(id.iter().copied()).digest());
+        Lanes((digest >> 32) as u32, digest as u32).id()
     }
 
     pub(super) fn verbatim(text: &str) -> Self {

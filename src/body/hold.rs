@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use http::Response;
+use http::{HeaderMap, Response};
 use http_body::Body;
 
-use super::{Limits, MAX_MESSAGE_BYTES, Messages, ReplayBody, Stop, read::read};
+use super::{Limits, MAX_MESSAGE_BYTES, Messages, Reader, ReplayBody, Stop};
 use crate::protocol::{Answer, Era, Handshake, RequestId, Verdict};
 
 const LIMITS: Limits = Limits {
@@ -55,7 +55,8 @@ pub(crate) async fn hold_for_answer<B: Body>(
             member.is_none_or(|id| answer.id.as_ref().is_some_and(|own| own.matches(id)));
         is_wanted.then_some(answer)
     };
-    let (response, found, stop) = hold(response, LIMITS, wanted).await;
+    let (parts, body) = response.into_parts();
+    let (body, found, stop) = hold(&parts.headers, body, LIMITS, wanted).await;
     let reply = match (found, stop) {
         (
             Some(Answer {
@@ -68,7 +69,7 @@ pub(crate) async fn hold_for_answer<B: Body>(
         (None, Stop::TooLarge | Stop::TooSlow) => Reply::Unread,
         (None, _) => Reply::Failure,
     };
-    (response, reply)
+    (Response::from_parts(parts, body), reply)
 }
 
 /// The text of the answer to a request of our own.
@@ -77,20 +78,24 @@ pub(crate) async fn read_answer<B: Body>(response: Response<B>) -> Option<String
         bytes: MAX_MESSAGE_BYTES,
         ..LIMITS
     };
-    hold(response, limits, |_, text| Some(text.to_owned()))
-        .await
-        .1
+    let (parts, body) = response.into_parts();
+    let (_, text, _) = hold(&parts.headers, body, limits, |_, text| {
+        Some(text.to_owned())
+    })
+    .await;
+    text
 }
 
 /// Reads until `pick` takes an answer. An encoded body counts as too large to read.
 async fn hold<B: Body, T>(
-    response: Response<B>,
+    headers: &HeaderMap,
+    body: B,
     limits: Limits,
     pick: impl Fn(Answer, &str) -> Option<T>,
-) -> (Response<ReplayBody<B>>, Option<T>, Stop) {
-    let mut messages = Messages::new(response.headers(), limits.bytes);
+) -> (ReplayBody<B>, Option<T>, Stop) {
+    let mut messages = Messages::new(headers, limits.bytes);
     if messages.has_missed_one() {
-        return (response.map(ReplayBody::unread), None, Stop::TooLarge);
+        return (ReplayBody::unread(body), None, Stop::TooLarge);
     }
     let look = |text: &str, found: &mut Option<T>| {
         Answer::each(text, |answer, text| {
@@ -98,15 +103,14 @@ async fn hold<B: Body, T>(
         });
     };
     let mut found = None;
-    let (parts, body) = response.into_parts();
     let is_answered = |frame: &_| {
         messages.push(frame, |text| look(text, &mut found));
         found.is_some()
     };
-    let read = read(body, limits, is_answered, || ()).await;
+    let read = Reader::new(body).until(limits, is_answered, || ()).await;
     let stop = read.stop;
     if stop == Stop::End {
         messages.finish(|text| look(text, &mut found));
     }
-    (Response::from_parts(parts, read.into_body()), found, stop)
+    (read.into_body(), found, stop)
 }

@@ -95,7 +95,7 @@ impl Messages {
     pub(crate) fn finish(&mut self, visit: impl FnOnce(&str)) {
         if let Kind::Json { gathered, .. } = &mut self.0 {
             let body = gathered.take();
-            if let Ok(text) = str::from_utf8(body.strip_prefix(BOM).unwrap_or(&body))
+            if let Ok(text) = simdutf8::basic::from_utf8(body.strip_prefix(BOM).unwrap_or(&body))
                 && !text.is_empty()
             {
                 visit(text);

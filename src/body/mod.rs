@@ -31,5 +31,5 @@ mod replay;
 pub(crate) use hold::{Reply, hold_for_answer, read_answer};
 pub(crate) use lines::Lines;
 pub(crate) use messages::{MAX_MESSAGE_BYTES, Messages, ends_between_events, event_decoder};
-pub(crate) use read::{Limits, Read, Stop, read_request};
+pub(crate) use read::{Limits, Read, Reader, Stop, read_request};
 pub use replay::ReplayBody;

@@ -2,7 +2,7 @@ use std::{
     fmt::Display,
     future::poll_fn,
     pin::Pin,
-    task::{Context, Poll, ready},
+    task::{Context, Poll, Waker, ready},
     time::Duration,
 };
 
@@ -21,6 +21,8 @@ use super::{
 use crate::protocol::{BOM, Refusal, headers::correct_length};
 
 const LINGER: Duration = Duration::from_secs(5);
+/// What `Service::call` may read and scan. It must be quick, since a `Buffer` runs one at a time.
+const MAX_AT_ONCE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -99,50 +101,80 @@ pub(crate) fn read_request<B: Body>(
     limits: Limits,
     on_wait: impl FnOnce(),
 ) -> impl Future<Output = Read<B>> {
-    read(body, limits, |_| false, on_wait)
+    Reader::new(body).finish(limits, on_wait)
 }
 
-/// Reads until the body ends, passes a limit, or a frame is `enough`.
-pub(super) fn read<B: Body>(
-    body: B,
-    limits: Limits,
-    mut enough: impl FnMut(&Bytes) -> bool,
-    on_wait: impl FnOnce(),
-) -> impl Future<Output = Read<B>> {
-    let mut reader = Reader {
-        body: Box::pin(body),
-        gathered: Gather::default(),
-        tail: None,
-    };
-    async move {
-        let mut fill = poll_fn(|cx| reader.poll_fill(cx, limits.bytes, &mut enough));
-        // A timer is set only for a body that is not here yet.
-        let stop = match futures_util::future::poll_immediate(&mut fill).await {
-            Some(stop) => stop,
-            None => {
-                on_wait();
-                Box::pin(timeout(limits.time, fill))
-                    .await
-                    .unwrap_or(Stop::TooSlow)
-            }
-        };
-        let is_unfinished = matches!(stop, Stop::Enough | Stop::TooLarge | Stop::TooSlow);
-        let rest = is_unfinished.then(|| Box::new(Tail::Rest(reader.body)));
-        Read {
-            stop,
-            data: reader.gathered.take(),
-            tail: reader.tail.or(rest),
-        }
-    }
-}
-
-struct Reader<B: Body> {
+/// A body that is being read.
+pub(crate) struct Reader<B: Body> {
     body: Pin<Box<B>>,
     gathered: Gather,
     tail: Option<Box<Tail<B>>>,
 }
 
 impl<B: Body> Reader<B> {
+    pub(crate) fn new(body: B) -> Self {
+        Self {
+            body: Box::pin(body),
+            gathered: Gather::default(),
+            tail: None,
+        }
+    }
+
+    /// Reads a small body that has already arrived. Any other is left for [`finish`](Self::finish).
+    pub(crate) fn at_once(mut self, limits: Limits) -> Result<Read<B>, Self> {
+        if (self.body.size_hint().upper()).is_none_or(|size| size > MAX_AT_ONCE) {
+            return Err(self);
+        }
+        let cx = &mut Context::from_waker(Waker::noop());
+        match self.poll_fill(cx, limits.bytes, &mut |_| false) {
+            Poll::Ready(stop) => Ok(self.stop(stop)),
+            Poll::Pending => Err(self),
+        }
+    }
+
+    /// Reads to the end, within `limits`. `on_wait` runs if that turns into a wait.
+    pub(crate) fn finish(
+        self,
+        limits: Limits,
+        on_wait: impl FnOnce(),
+    ) -> impl Future<Output = Read<B>> {
+        self.until(limits, |_| false, on_wait)
+    }
+
+    /// Reads until the body ends, passes a limit, or a frame is `enough`.
+    #[expect(clippy::manual_async_fn, reason = "it would hold its arguments twice")]
+    pub(super) fn until(
+        mut self,
+        limits: Limits,
+        mut enough: impl FnMut(&Bytes) -> bool,
+        on_wait: impl FnOnce(),
+    ) -> impl Future<Output = Read<B>> {
+        async move {
+            let mut fill = poll_fn(|cx| self.poll_fill(cx, limits.bytes, &mut enough));
+            // A timer is set only for a body that is not here yet.
+            let stop = match futures_util::future::poll_immediate(&mut fill).await {
+                Some(stop) => stop,
+                None => {
+                    on_wait();
+                    Box::pin(timeout(limits.time, fill))
+                        .await
+                        .unwrap_or(Stop::TooSlow)
+                }
+            };
+            self.stop(stop)
+        }
+    }
+
+    fn stop(mut self, stop: Stop) -> Read<B> {
+        let is_unfinished = matches!(stop, Stop::Enough | Stop::TooLarge | Stop::TooSlow);
+        let rest = is_unfinished.then(|| Box::new(Tail::Rest(self.body)));
+        Read {
+            stop,
+            data: self.gathered.take(),
+            tail: self.tail.or(rest),
+        }
+    }
+
     fn poll_fill(
         &mut self,
         cx: &mut Context<'_>,

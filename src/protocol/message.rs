@@ -74,16 +74,15 @@ impl Message {
         let wire = wire.read(text)?;
         let params = &mut wire.params.fields;
         let method = wire.method.0.take();
-        let details = params
-            .has_details()
-            .then(|| params.details(method.as_deref()));
+        let details = match params.has_details() {
+            true => params.details(method.as_deref()),
+            false => None,
+        };
         Ok(Self {
             id: RequestId::new(wire.id),
             name: params.name.0.take(),
             size: text.len(),
-            details: details
-                .filter(|details| *details != NO_DETAILS)
-                .map(Box::new),
+            details,
             method,
         })
     }
@@ -231,7 +230,9 @@ impl Params<'_> {
         self.meta.present || self.client_info.present || texts.iter().any(|t| t.json().is_some())
     }
 
-    fn details(&self, method: Option<&str>) -> Details {
+    /// Out of line, so that a message without them pays nothing for their size.
+    #[inline(never)]
+    fn details(&self, method: Option<&str>) -> Option<Box<Details>> {
         let meta = &self.meta.fields;
         let mut details = Details {
             params_version: self.protocol_version.owned(),
@@ -251,7 +252,7 @@ impl Params<'_> {
                 details.host_ids = meta.host_ids();
             }
         }
-        details
+        (details != NO_DETAILS).then(|| Box::new(details))
     }
 }
 

@@ -59,6 +59,7 @@ pub(crate) struct Facts<'a> {
 
 impl Facts<'_> {
     /// Whether the request opens a stream to listen on, as opposed to making a call.
+    #[inline]
     pub(crate) fn is_listening(&self) -> bool {
         match self.scan {
             Some(Scan::Single(message)) => message.is("subscriptions/listen"),

@@ -30,7 +30,7 @@ impl Scan {
     }
 
     fn parse(body: &[u8]) -> Result<Self, ScanError> {
-        let text = str::from_utf8(body)
+        let text = simdutf8::compat::from_utf8(body)
             .map_err(|error| ScanError::Unreadable(format!("the body is not UTF-8: {error}")))?;
         let scan = match batch_members(text) {
             None => Message::parse(text).map(Self::Single),

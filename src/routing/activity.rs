@@ -107,6 +107,10 @@ impl Activity {
         self.follow_closing(traffic, state);
     }
 
+    pub(super) fn session(&self) -> Option<&Session> {
+        self.session.as_ref()
+    }
+
     /// Ties a stream to the session's present closing signal.
     #[inline]
     pub(super) fn follow_closing(&mut self, traffic: &Traffic, state: &mut State) {

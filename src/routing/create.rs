@@ -6,7 +6,7 @@ use http::{Response, header::ACCEPT_ENCODING};
 
 use super::{
     CloseReason, Handshake, ResponseBody, Session,
-    activity::{Activity, Kind},
+    activity::Activity,
     exchange::{Exchange, Outcome, take_inner_id},
     fleet,
     id::SessionId,
@@ -39,16 +39,17 @@ impl Drop for Opening {
 }
 
 impl<S> Exchange<S> {
-    pub(super) async fn create<B>(mut self, body: ReplayBody<B>) -> Outcome<S, B>
+    /// No `async fn`, so that the future holds only what it needs of the request.
+    pub(super) fn create<B>(
+        mut self,
+        mut activity: Activity,
+        body: ReplayBody<B>,
+    ) -> impl Future<Output = Outcome<S, B>>
     where
         S: InnerService<B>,
         B: ClientBody,
     {
         let table = Arc::clone(&self.endpoint.table);
-        let mut activity = Activity::sessionless(&table.traffic, Kind::Call);
-        if table.traffic.is_closing() {
-            return Ok(self.refuse(&Refusal::unavailable("the server is shutting down")));
-        }
         let scan = self.parts.extensions.get::<Scan>();
         let request_id = scan.and_then(Scan::id).cloned();
         let member = scan.and_then(Scan::initialize_member).cloned();
@@ -71,25 +72,27 @@ impl<S> Exchange<S> {
         };
         // If the client leaves now, we must still learn the inner id, to release it.
         let call = Box::pin(self.call_initialize(opening, body));
-        let (mut opening, response) = Uncancelled::new(&table.background, call).await?;
-        let (mut response, reply) = hold_for_answer(response, member.as_ref()).await;
+        async move {
+            let (mut opening, response) = Uncancelled::new(&table.background, call).await?;
+            let (mut response, reply) = hold_for_answer(response, member.as_ref()).await;
 
-        if reply.settle(&mut session.state().handshake) {
-            if let Err(cause) = open(&table, &session, script).await {
-                let refusal = Refusal::unavailable(cause);
-                return Ok(ResponseBody::own(refusal.response(request_id.as_ref())));
-            }
-            let mut state = session.state();
-            if state.phase != Phase::Ended {
-                opening.is_delivered = true;
-                (response.headers_mut()).insert(&SESSION_ID, session.secret().header());
-                // A batch's other calls, or an answer that we did not wait for, may still come.
-                if member.is_some() || matches!(reply, Reply::Unread) {
-                    activity.join(&table.traffic, &session, &mut state);
+            if reply.settle(&mut session.state().handshake) {
+                if let Err(cause) = open(&table, &session, script).await {
+                    let refusal = Refusal::unavailable(cause);
+                    return Ok(ResponseBody::own(refusal.response(request_id.as_ref())));
+                }
+                let mut state = session.state();
+                if state.phase != Phase::Ended {
+                    opening.is_delivered = true;
+                    (response.headers_mut()).insert(&SESSION_ID, session.secret().header());
+                    // A batch's other calls, or an answer that we did not wait for, may still come.
+                    if member.is_some() || matches!(reply, Reply::Unread) {
+                        activity.join(&table.traffic, &session, &mut state);
+                    }
                 }
             }
+            Ok(ResponseBody::served(response, activity))
         }
-        Ok(ResponseBody::served(response, activity))
     }
 
     /// Calls the inner service, and pins the session if that keeps state for it.

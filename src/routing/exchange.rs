@@ -46,7 +46,9 @@ impl<S> Exchange<S> {
         &self,
         refusal: &Refusal,
     ) -> Response<ResponseBody<Body>> {
-        ResponseBody::own(match headers::is_grpc(&self.parts.headers) {
+        // A browser is refused alike, whatever it speaks.
+        let is_browser = matches!(refusal, Refusal::ForbiddenOrigin);
+        ResponseBody::own(match !is_browser && headers::is_grpc(&self.parts.headers) {
             true => refusal.grpc_response(self.parts.headers.get(CONTENT_TYPE)),
             false => refusal.response(self.scan().and_then(Scan::id)),
         })
@@ -71,11 +73,8 @@ impl<S> Exchange<S> {
         S: InnerService<B>,
         B: ClientBody,
     {
-        if let Some(Observer(observer)) = self.parts.extensions.remove() {
-            observer.routed(&mut self.parts);
-        }
         let parts = mem::replace(&mut self.parts, Request::new(()).into_parts().0);
-        self.inner.call(Request::from_parts(parts, body))
+        self.inner.call(routed(parts, body))
     }
 
     /// Readies the inner service if need be, and calls it.
@@ -120,6 +119,15 @@ impl<S> Exchange<S> {
             None => ResponseBody::untouched(response),
         })
     }
+}
+
+/// The request as the inner service gets it, once a layer outside has seen where it goes.
+#[inline]
+pub(super) fn routed<B>(mut parts: Parts, body: B) -> Request<B> {
+    if let Some(Observer(observer)) = parts.extensions.remove() {
+        observer.routed(&mut parts);
+    }
+    Request::from_parts(parts, body)
 }
 
 /// Takes out the id that the inner service set on its response.

@@ -9,9 +9,9 @@ use http::Response;
 use http_body::Body;
 use pin_project_lite::pin_project;
 
-use super::ResponseBody;
+use super::{ResponseBody, activity::Activity, resume::relay};
 
-type Routed<B, E> = BoxFuture<'static, Result<Response<ResponseBody<B>>, E>>;
+type Dispatched<B, E> = BoxFuture<'static, Result<Response<ResponseBody<B>>, E>>;
 
 pin_project! {
     /// The response future of [`SessionRouting`](super::SessionRouting).
@@ -24,19 +24,20 @@ pin_project! {
 pin_project! {
     #[project = StateProjection]
     enum State<F, B: Body, E> {
-        Untouched { #[pin] future: F },
-        Routed { future: Routed<B, E> },
+        Direct { #[pin] future: F, activity: Option<Activity> },
+        Dispatched { future: Dispatched<B, E> },
     }
 }
 
 impl<F, B: Body, E> ResponseFuture<F, B, E> {
-    pub(super) fn untouched(future: F) -> Self {
-        let state = State::Untouched { future };
+    /// A request with no `activity` is not ours, and its response is left as it is.
+    pub(super) fn direct(future: F, activity: Option<Activity>) -> Self {
+        let state = State::Direct { future, activity };
         Self { state }
     }
 
-    pub(super) fn routed(future: Routed<B, E>) -> Self {
-        let state = State::Routed { future };
+    pub(super) fn dispatched(future: Dispatched<B, E>) -> Self {
+        let state = State::Dispatched { future };
         Self { state }
     }
 }
@@ -50,10 +51,13 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match self.project().state.project() {
-            StateProjection::Untouched { future } => {
-                future.poll(cx).map_ok(ResponseBody::untouched)
+            StateProjection::Direct { future, activity } => {
+                future.poll(cx).map(|result| match activity.take() {
+                    Some(activity) => result.map(|response| relay(activity, response)),
+                    None => result.map(ResponseBody::untouched),
+                })
             }
-            StateProjection::Routed { future } => future.as_mut().poll(cx),
+            StateProjection::Dispatched { future } => future.as_mut().poll(cx),
         }
     }
 }

@@ -53,6 +53,7 @@ mod session;
 mod sessions;
 mod state;
 mod table;
+mod triage;
 mod unavailable;
 mod uncancelled;
 mod upkeep;

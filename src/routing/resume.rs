@@ -4,6 +4,7 @@ use http::{Method, Response, StatusCode, request::Parts};
 
 use super::{
     CloseReason, Observer, ResponseBody, Session,
+    activity::Activity,
     entered::Entered,
     exchange::{Exchange, Outcome, take_inner_id},
     fleet::{self, FORWARDED, Link},
@@ -22,20 +23,6 @@ use crate::{
 };
 
 impl<S> Exchange<S> {
-    /// Whether the request can neither end its session nor claim it. Then, unless it is an
-    /// `initialize`, it needs only [`attach`](Self::attach) and [`relay`].
-    pub(super) fn is_plain(&self, entered: &Entered) -> bool {
-        !entered.is_pinned && entered.claimant.is_none() && self.parts.method != Method::DELETE
-    }
-
-    /// `is_verbatim` if the request's header is exactly the id already.
-    pub(super) fn attach(&mut self, session: &Session, is_verbatim: bool) {
-        if !is_verbatim {
-            (self.parts.headers).insert(&SESSION_ID, session.secret().header());
-        }
-        self.parts.extensions.insert(session.clone());
-    }
-
     /// Serves any request on a session.
     pub(super) async fn resume<B>(
         &mut self,
@@ -52,7 +39,7 @@ impl<S> Exchange<S> {
         }
         let session = &entered.session;
         self.parts.headers.remove(&FORWARDED);
-        self.attach(session, true);
+        attach(&mut self.parts, session.clone(), true);
         let sent = self.parts.clone();
         let can_recover = entered.is_pinned && !is_delete && !headers::is_grpc(&sent.headers);
         let again = body.buffered();
@@ -112,7 +99,7 @@ impl<S> Exchange<S> {
                 Box::pin(fleet::write_changes(&self.endpoint.table, session)).await;
             }
         }
-        Ok(relay(entered, response))
+        Ok(relay(entered.activity, response))
     }
 
     /// Sends the request under the id that the inner service knows the session by.
@@ -156,13 +143,24 @@ impl<S> Exchange<S> {
     }
 }
 
+/// `is_verbatim` if the request's header is exactly the id already.
+#[inline]
+pub(super) fn attach(parts: &mut Parts, session: Session, is_verbatim: bool) {
+    if !is_verbatim {
+        parts.headers.insert(&SESSION_ID, session.secret().header());
+    }
+    parts.extensions.insert(session);
+}
+
 /// Hands the client the inner service's response, with our id wherever that had one.
 pub(super) fn relay<Body: http_body::Body>(
-    entered: Entered,
+    activity: Activity,
     mut response: Response<Body>,
 ) -> Response<ResponseBody<Body>> {
-    if take_inner_id(response.headers_mut()).is_some() {
-        (response.headers_mut()).insert(&SESSION_ID, entered.session.secret().header());
+    if take_inner_id(response.headers_mut()).is_some()
+        && let Some(session) = activity.session()
+    {
+        (response.headers_mut()).insert(&SESSION_ID, session.secret().header());
     }
-    ResponseBody::served(response.map(ReplayBody::unread), entered.activity)
+    ResponseBody::served(response.map(ReplayBody::unread), activity)
 }

@@ -11,8 +11,9 @@ use tower::Service;
 use super::{
     ResponseBody, ResponseFuture,
     config::Rules,
-    exchange::{Endpoint, Exchange},
+    exchange::{Endpoint, Exchange, routed},
     table::Table,
+    triage::Next,
 };
 use crate::{body::ReplayBody, inner::Readied};
 
@@ -50,14 +51,21 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         if !self.endpoint.rules.scope.contains(request.uri()) {
-            return ResponseFuture::untouched(self.inner.call(request.map(ReplayBody::unread)));
+            return ResponseFuture::direct(self.inner.call(request.map(ReplayBody::unread)), None);
         }
-        let (parts, body) = request.into_parts();
-        let exchange = Exchange {
-            endpoint: Arc::clone(&self.endpoint),
-            inner: Readied::take(&mut self.inner),
-            parts,
-        };
-        ResponseFuture::routed(Box::pin(exchange.dispatch(body)))
+        let (mut parts, body) = request.into_parts();
+        match self.endpoint.triage(&mut parts, body) {
+            Next::Call(activity, body) => {
+                ResponseFuture::direct(self.inner.call(routed(parts, body)), Some(activity))
+            }
+            next => {
+                let exchange = Exchange {
+                    endpoint: Arc::clone(&self.endpoint),
+                    inner: Readied::take(&mut self.inner),
+                    parts,
+                };
+                ResponseFuture::dispatched(Box::pin(exchange.dispatch(next)))
+            }
+        }
     }
 }

@@ -1,6 +1,9 @@
 use std::{
     fmt,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -24,6 +27,8 @@ pub struct Session(Arc<Shared>);
 
 struct Shared {
     id: SessionId,
+    /// Zero until someone has asked for it.
+    digest: AtomicU64,
     table: Weak<Table>,
     state: Mutex<State>,
 }
@@ -88,7 +93,12 @@ pub enum SessionError {
 impl Session {
     pub(super) fn new(id: SessionId, table: &Arc<Table>, state: State) -> Self {
         let (table, state) = (Arc::downgrade(table), Mutex::new(state));
-        Self(Arc::new(Shared { id, table, state }))
+        Self(Arc::new(Shared {
+            id,
+            digest: AtomicU64::new(0),
+            table,
+            state,
+        }))
     }
 
     pub(super) fn secret(&self) -> &SessionId {
@@ -102,6 +112,17 @@ impl Session {
 
     pub(crate) fn id_bytes(&self) -> &[u8] {
         self.0.id.as_bytes()
+    }
+
+    /// Keeps the analytics layer's hash of the id, which every request needs.
+    #[inline]
+    pub(crate) fn digest(&self, hash: impl FnOnce(&[u8]) -> u64) -> u64 {
+        let mut digest = self.0.digest.load(Relaxed);
+        if digest == 0 {
+            digest = hash(self.id_bytes());
+            self.0.digest.store(digest, Relaxed);
+        }
+        digest
     }
 
     pub(super) fn table(&self) -> Option<Arc<Table>> {

@@ -172,12 +172,9 @@ impl Table {
                 state.phase = Phase::Opening;
             }
         })?;
-        (self.live()).insert(
-            session.secret().table_key(),
-            session.clone(),
-            now,
-            usize::MAX,
-        );
+        // The rosters have chosen who goes, so the map is given no cap.
+        let key = session.secret().table_key();
+        self.live().insert(key, session.clone(), now, usize::MAX);
         drop(rosters);
         meter::sessions_held(1.0);
         if is_watched {

@@ -35,6 +35,9 @@ async fn row_1_refuses_foreign_origins() {
         let reply = rig.initialize("a").header("origin", origin).await;
         reply.assert_refused(403, -32600, "Origin");
     }
+    let grpc_web = rig.post("").header("content-type", "application/grpc-web");
+    let reply = grpc_web.header("origin", "https://evil.example").await;
+    reply.assert_refused(403, -32600, "Origin");
     assert!(rig.mock.seen().is_empty());
     let preflight = rig
         .request(Method::OPTIONS, ())

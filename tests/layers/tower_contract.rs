@@ -1,12 +1,19 @@
 //! Readiness, bodies and types, as other middleware expects them.
 
-use std::{cell::Cell, convert::Infallible, marker::PhantomPinned, time::Duration};
+use std::{
+    cell::Cell,
+    convert::Infallible,
+    marker::PhantomPinned,
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use axum::{Router, body::Body};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, future::join_all, stream};
 use http::{HeaderMap, Request, Response, StatusCode};
-use http_body::{Body as _, Frame};
+use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::{BodyExt, StreamBody};
 use mcp_sessions::{AnalyticsLayer, SessionRoutingLayer, body::ReplayBody};
 use serde_json::json;
@@ -78,6 +85,62 @@ async fn every_path_works_with_one_permit() {
         assert_eq!(mock.open_sessions(), 1, "our own DELETE readied a clone");
         mock.forget_sessions();
         app.ping(&id).await.assert_unknown();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_future_that_is_never_polled_leaves_its_session_idle() {
+    let routing = SessionRoutingLayer::new().idle_timeout(Duration::from_secs(100));
+    let mock = Mock::stateless();
+    let id = App::both(&routing, &mock).open().await;
+    let mut service = ServiceBuilder::new().layer(routing.clone()).service(mock);
+    let request = Request::post("/").header("mcp-session-id", id);
+    let request = request.body(Body::from(message("ping", json!({})).to_string()));
+    let ready = ServiceExt::<Request<Body>>::ready(&mut service).await;
+    drop(ready.unwrap().call(request.unwrap()));
+    pass(101).await;
+    assert_eq!(routing.sessions().count(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_small_body_of_known_size_is_served_whenever_it_arrives() {
+    struct Declared(Body, u64);
+    impl http_body::Body for Declared {
+        type Data = Bytes;
+        type Error = axum::Error;
+
+        fn poll_frame(
+            mut self: Pin<&mut Self>,
+            cx: &mut Context<'_>,
+        ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+            let polled = Pin::new(&mut self.0).poll_frame(cx);
+            polled.map_ok(|frame| {
+                self.1 -= frame.data_ref().unwrap().len() as u64;
+                frame
+            })
+        }
+
+        fn size_hint(&self) -> SizeHint {
+            SizeHint::with_exact(self.1)
+        }
+    }
+
+    let rig = Rig::stateless();
+    let id = rig.open().await;
+    let pieces = [r#"{"jsonrpc":"2.0","id":1,"#, r#""method":"ping"}"#];
+    for early in 0..=pieces.len() {
+        let (sender, body) = channel();
+        let send = |pieces: &[&'static str]| pieces.iter().for_each(|p| sender.send(p).unwrap());
+        send(&pieces[..early]);
+        let body = Body::new(Declared(body, pieces.concat().len() as u64));
+        let (start, call) = (Instant::now(), rig.post(body).on(&id).into_future());
+        let call = tokio::spawn(call);
+        pass(1).await;
+        send(&pieces[early..]);
+        drop(sender);
+        call.await.unwrap().assert_served();
+        assert_eq!(rig.mock.last().json()["method"], "ping");
+        assert_eq!(start.elapsed().as_secs(), 1, "woken by the body itself");
     }
 }
 
