@@ -35,6 +35,10 @@ impl Handshakes {
     }
 
     pub(super) fn recall(&self, inner_id: &[u8]) -> Option<Handshake> {
+        // Before a stateless server there is none, and no id need be hashed.
+        if self.0.len() == 0 {
+            return None;
+        }
         (self.0).get(&Self::key(inner_id), |(facts, _)| facts.clone())
     }
 

@@ -82,6 +82,10 @@ impl Token {
 
 /// At most `max` UTF-16 units of `text`, ending between characters.
 fn cut_units(text: &str, max: usize) -> &str {
+    // No character has more units than bytes.
+    if text.len() <= max {
+        return text;
+    }
     let mut units = 0;
     let end = text.find(|c: char| {
         units += c.len_utf16();

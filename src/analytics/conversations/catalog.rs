@@ -112,7 +112,8 @@ impl Catalog {
         inner.release();
         let mut asked = self.asked.lock().await;
         if self.known(tool).is_none() && asked.is_none_or(|then| Tick::now() - then >= ASK_AGAIN) {
-            _ = timeout(ASK_DEADLINE, self.list::<S, B>(call, parts, inner)).await;
+            // Boxed, to keep the future of every other call small.
+            _ = Box::pin(timeout(ASK_DEADLINE, self.list::<S, B>(call, parts, inner))).await;
             *asked = Some(Tick::now());
         }
         self.known(tool)
@@ -150,11 +151,11 @@ fn list_request(call: &str, cursor: Option<String>) -> Bytes {
         .and_then(|params| params.object("_meta"))
     {
         meta.retain(|key| key.starts_with("io.modelcontextprotocol/"));
-        params.set("_meta", meta);
+        params.set("_meta", meta.to_json());
     }
     if let Some(cursor) = cursor {
-        params.set("cursor", json!(cursor));
+        params.set("cursor", json!(cursor).to_string());
     }
-    let id = new_uuid();
+    let (id, params) = (new_uuid(), params.to_json());
     format!(r#"{{"jsonrpc":"2.0","id":"{id}","method":"tools/list","params":{params}}}"#).into()
 }

@@ -10,7 +10,10 @@ use serde_json::{Value, value::RawValue};
 
 use crate::protocol::json::{Key, decode_string};
 
-/// An object's members, with each value as it was written.
+const USUAL_MEMBERS: usize = 8;
+
+/// An object's members, with each value as it was written. A key is borrowed only if it needs no
+/// escapes.
 #[derive(Default)]
 pub(crate) struct Members<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
@@ -18,7 +21,9 @@ impl<'a> Members<'a> {
     /// `None` for anything but an object.
     pub(crate) fn parse(json: &'a str) -> Option<Self> {
         let mut deserializer = serde_json::Deserializer::from_str(json);
-        let members = deserializer.deserialize_map(Self::default()).ok()?;
+        let members = deserializer
+            .deserialize_map(Self(Vec::with_capacity(USUAL_MEMBERS)))
+            .ok()?;
         deserializer.end().ok().map(|()| members)
     }
 
@@ -40,12 +45,27 @@ impl<'a> Members<'a> {
         self.0.iter().map(|(key, json)| (&**key, &**json))
     }
 
-    pub(super) fn set(&mut self, key: &'static str, json: impl ToString) {
-        let json = Cow::Owned(json.to_string());
+    pub(super) fn set(&mut self, key: &'static str, json: impl Into<Cow<'a, str>>) {
+        let json = json.into();
         match self.0.iter_mut().rfind(|(own, _)| own == key) {
             Some((_, old)) => *old = json,
             None => self.0.push((key.into(), json)),
         }
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        let size = |(key, json): (&str, &str)| key.len() + json.len() + r#""":,"#.len();
+        let mut text = String::with_capacity(self.iter().map(size).sum::<usize>() + 2);
+        text.push('{');
+        for (index, (key, json)) in self.0.iter().enumerate() {
+            text.push_str(if index == 0 { "" } else { "," });
+            match key {
+                Cow::Borrowed(key) => text.extend(["\"", key, "\""]),
+                Cow::Owned(key) => text.push_str(&Value::from(key.as_str()).to_string()),
+            }
+            text.extend([":", json]);
+        }
+        text + "}"
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
@@ -60,7 +80,7 @@ impl<'a> Members<'a> {
     ) -> Option<T> {
         let mut inner = self.object(key)?;
         let done = edit(&mut inner)?;
-        let json = inner.to_string();
+        let json = inner.to_json();
         self.set(key, json);
         Some(done)
     }
@@ -81,7 +101,7 @@ pub(crate) fn items(json: &str) -> Option<Vec<&str>> {
 }
 
 pub(super) fn array<T: std::borrow::Borrow<str>>(items: impl Iterator<Item = T>) -> String {
-    format!("[{}]", items.collect::<Vec<_>>().join(","))
+    ["[", &items.collect::<Vec<_>>().join(","), "]"].concat()
 }
 
 /// Edits a message, or each member of a batch. `None` if `edit` changed none.
@@ -91,7 +111,7 @@ pub(super) fn edit_messages(
 ) -> Option<String> {
     let mut one = |index, text: &str| {
         let mut message = Members::parse(text)?;
-        edit(index, &mut message).map(|()| message.to_string())
+        edit(index, &mut message).map(|()| message.to_json())
     };
     if !text.trim_ascii_start().starts_with('[') {
         return one(0, text);
@@ -116,16 +136,5 @@ impl<'de> Visitor<'de> for Members<'de> {
             self.0.push((key, value.get().into()));
         }
         Ok(self)
-    }
-}
-
-impl fmt::Display for Members<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("{")?;
-        for (index, (key, json)) in self.0.iter().enumerate() {
-            let comma = if index == 0 { "" } else { "," };
-            write!(f, "{comma}{}:{json}", Value::from(key.as_ref()))?;
-        }
-        f.write_str("}")
     }
 }

@@ -62,7 +62,11 @@ fn is_free(schema: &Members<'_>, name: &str) -> bool {
     !is_composite && schema.get("properties").is_none_or(lacks) && !is_required()
 }
 
-fn add_property(schema: &mut Members<'_>, name: &'static str, definition: &str) -> Option<()> {
+fn add_property(
+    schema: &mut Members<'_>,
+    name: &'static str,
+    definition: &'static str,
+) -> Option<()> {
     if schema.get("properties").is_none() {
         schema.set("properties", "{}");
     }
@@ -101,7 +105,7 @@ pub(super) fn extend_tools(
                 add_property(schema, INSTRUCTIONS, INSTRUCTIONS_SCHEMA)
             })?;
         }
-        Some(tool.to_string())
+        Some(tool.to_json())
     };
     let tools = items(result.get("tools")?)?.into_iter();
     let tools = array(tools.map(|tool| extend(tool).unwrap_or_else(|| tool.to_owned())));
@@ -151,15 +155,15 @@ pub(super) struct Delivery {
 
 /// Puts the handle in a `tools/call` result. One that only asks for input has no content, or room.
 pub(super) fn deliver(result: &mut Members<'_>, delivery: Delivery) -> Option<()> {
-    let note = json!({HANDLE: delivery.handle.to_string()});
-    let block = format!(r#"{{"type":"text","text":{}}}"#, json!(note.to_string()));
+    let note = format!(r#"{{"{HANDLE}":"{}"}}"#, delivery.handle);
+    let block = format!(r#"{{"type":"text","text":{}}}"#, json!(note));
     let in_content = delivery.is_new.then(|| result.append("content", &block));
     let in_structure = delivery.is_structured.then(|| {
         result.edit("structuredContent", |content| {
             content
                 .get(INSTRUCTIONS)
                 .is_none()
-                .then(|| content.set(INSTRUCTIONS, &note))
+                .then(|| content.set(INSTRUCTIONS, note))
         })
     });
     in_content.flatten().or(in_structure.flatten())
