@@ -1,5 +1,8 @@
 //! Serving a request on a session that exists.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use bytes::Bytes;
 use http::{Method, Response, StatusCode, request::Parts};
 
 use super::{
@@ -56,26 +59,11 @@ impl<S> Exchange<S> {
         let generation = session.state().pin().map(|pin| pin.generation);
         let mut response = self.send_on(session, &sent, body).await?;
         if can_recover && is_refusal_of_id(response.status()) {
-            let refused = generation.map(|generation| (generation, response.status()));
-            self.parts = sent.clone();
-            match Box::pin(self.recover::<B>(session, &sent, refused)).await {
-                // The inner service refused it before running it, so it is safe to send again.
-                Recovery::Restored => {
-                    if let Some(Observer(observer)) = response.extensions().get() {
-                        observer.retract();
-                    }
-                    // The new inner session numbers its events afresh.
-                    self.parts.headers.remove("last-event-id");
-                    response = self
-                        .send_on(session, &sent, ReplayBody::<B>::full(again))
-                        .await?;
-                }
-                recovery => {
-                    if let Some(answer) = recovery.answer(self) {
-                        return Ok(answer);
-                    }
-                }
-            }
+            let retry = self.retry::<B>(session, &sent, again, generation, response);
+            response = match Box::pin(retry).await? {
+                Continue(response) => response,
+                Break(answer) => return Ok(answer),
+            };
         }
 
         let status = response.status();
@@ -100,6 +88,37 @@ impl<S> Exchange<S> {
             }
         }
         Ok(relay(entered.activity, response))
+    }
+
+    /// Follows up the inner service's `refusal` of an id of this `generation`. Goes on with that
+    /// service's last word, or breaks with an answer of ours.
+    async fn retry<B>(
+        &mut self,
+        session: &Session,
+        sent: &Parts,
+        body: Bytes,
+        generation: Option<u32>,
+        refusal: Response<S::Body>,
+    ) -> Result<ControlFlow<Response<ResponseBody<S::Body>>, Response<S::Body>>, S::Error>
+    where
+        S: InnerService<B>,
+        B: ClientBody,
+    {
+        let refused = generation.map(|generation| (generation, refusal.status()));
+        self.parts = sent.clone();
+        match self.recover::<B>(session, sent, refused).await {
+            // The inner service refused it before running it, so it is safe to send again.
+            Recovery::Restored => {
+                if let Some(Observer(observer)) = refusal.extensions().get() {
+                    observer.retract();
+                }
+                // The new inner session numbers its events afresh.
+                self.parts.headers.remove("last-event-id");
+                let body = ReplayBody::<B>::full(body);
+                self.send_on(session, sent, body).await.map(Continue)
+            }
+            recovery => Ok(recovery.answer(self).map_or(Continue(refusal), Break)),
+        }
     }
 
     /// Sends the request under the id that the inner service knows the session by.
