@@ -106,6 +106,8 @@ impl AnalyticsLayer {
 
     /// Waits up to 10 s for every sink to take and flush the events so far, and says if they did.
     ///
+    /// A sink that tried to deliver and failed has still flushed; it logs and counts its own losses.
+    ///
     /// Call it on a clone of the layer just before the process exits.
     /// [`Sessions::shutdown`](crate::Sessions::shutdown) also does so.
     pub async fn flush(&self) -> bool {

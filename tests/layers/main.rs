@@ -11,6 +11,8 @@ mod conversations;
 mod create;
 mod ending;
 mod events;
+#[cfg(feature = "forward")]
+mod forwarding;
 mod handles;
 mod load;
 mod ownership;

@@ -1,4 +1,4 @@
-//! Several layers on one store. Forwarding needs sockets, and is tested with the gateway.
+//! Several layers on one store.
 
 use std::time::Duration;
 

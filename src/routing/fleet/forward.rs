@@ -13,12 +13,13 @@ use http::{
 };
 use http_body::Body;
 use http_body_util::{BodyExt, Full};
+use hyper_util::client::legacy;
 use tokio::time::timeout;
 
 use super::{
     FORWARDED, Fleet,
     membership::Peer,
-    relay::{HOME_DIED, Relay},
+    relay::{HOME_DIED, Relay, hold},
 };
 use crate::{
     Internal,
@@ -83,13 +84,17 @@ impl<S> Exchange<S> {
         let vigil = home.vigil();
         let response = fleet.forwarder.client()?.request(request);
         let mut handover = Handover(self.parts.extensions.get().cloned());
+        let response = async { Ok::<_, legacy::Error>(hold(response.await?).await) };
         let mut response = match vigil.death.run_until_cancelled(response).await {
-            Some(Ok(response)) if !response.headers().contains_key(&FORWARDED) => response,
+            Some(Ok(Some(response))) if !response.headers().contains_key(&FORWARDED) => response,
             failure => {
                 handover.0 = None;
                 // One that may have run is never sent again.
-                let may_have_run =
-                    failure.is_none_or(|sent| sent.is_err_and(|error| !error.is_connect()));
+                let may_have_run = match failure {
+                    Some(Ok(Some(_misdirected))) => false,
+                    Some(Err(error)) => !error.is_connect(),
+                    Some(Ok(None)) | None => true,
+                };
                 return may_have_run.then(|| self.unavailable(HOME_DIED));
             }
         };

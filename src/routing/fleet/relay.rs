@@ -4,15 +4,17 @@ use std::{
     convert::Infallible,
     pin::Pin,
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
 use bytes::Bytes;
-use http::HeaderMap;
+use http::{HeaderMap, Response};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
 
 use super::membership::Vigil;
 use crate::{
+    body::{Limits, ReplayBody, Stop, read_request},
     protocol::{Refusal, RequestId, Scan, headers},
     routing::activity::{Activity, Signal},
 };
@@ -20,9 +22,26 @@ use crate::{
 pub(super) const HOME_DIED: &str =
     "the replica that holds this session failed during the request, which may have run";
 
+/// Of a JSON answer. A longer or a slower one is relayed as it comes.
+const HELD: Limits = Limits {
+    bytes: 64 << 10,
+    time: Duration::from_secs(60),
+};
+
+/// Waits for the whole of a JSON answer, since an error cannot be added to part of one. `None` if
+/// it breaks off.
+pub(super) async fn hold(response: Response<Incoming>) -> Option<Response<ReplayBody<Incoming>>> {
+    if !headers::has_media_type(response.headers(), "application/json") {
+        return Some(response.map(ReplayBody::unread));
+    }
+    let (parts, body) = response.into_parts();
+    let read = read_request(body, HELD, || ()).await;
+    (read.stop != Stop::Failed).then(|| Response::from_parts(parts, read.into_body()))
+}
+
 pub(super) struct Relay {
     /// Absent once it is over.
-    body: Option<Incoming>,
+    body: Option<ReplayBody<Incoming>>,
     /// The calls to answer with an error if the home dies. Only an event stream can be added to.
     calls: Vec<RequestId>,
     death: Signal,
@@ -34,7 +53,7 @@ pub(super) struct Relay {
 impl Relay {
     pub(super) fn new(
         response: &HeaderMap,
-        body: Incoming,
+        body: ReplayBody<Incoming>,
         request: Option<&Scan>,
         vigil: Vigil,
         activity: Activity,
