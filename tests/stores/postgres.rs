@@ -105,3 +105,30 @@ async fn a_sweep_that_skips_a_locked_row_knows_that_more_is_left() {
     assert!(store.sweep().await.unwrap());
     assert!(!store.sweep().await.unwrap());
 }
+
+#[tokio::test]
+async fn tls_verifies_the_server() {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (pem, key) = (identity.cert.pem(), identity.signing_key.serialize_pem());
+    let mut database = Database::postgres().await;
+    // The server must own its key, so it writes the file itself.
+    let lines = format!("SELECT regexp_split_to_table('{pem}{key}', '[\\r\\n]+')");
+    let statements = [
+        &format!("COPY ({lines}) TO PROGRAM 'umask 077; cat > identity.pem'"),
+        "ALTER SYSTEM SET ssl_cert_file = 'identity.pem'",
+        "ALTER SYSTEM SET ssl_key_file = 'identity.pem'",
+        "ALTER SYSTEM SET ssl = on",
+    ];
+    database.ask(&statements).await.unwrap();
+    database.restart().await;
+
+    let root = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&root, pem).unwrap();
+    let wary = format!("{}?sslmode=verify-full", database.url());
+    let trusting = format!("{wary}&sslrootcert={}", root.path().display());
+    assert!(create(&PostgresStore::new(&trusting).unwrap(), 1, "", HOUR).await);
+    for url in [wary, trusting.replace("127.0.0.1", "localhost")] {
+        let error = PostgresStore::new(&url).unwrap().sweep().await.unwrap_err();
+        assert!(error.to_string().contains("certificate"), "{error}");
+    }
+}
