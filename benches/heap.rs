@@ -28,6 +28,25 @@ async fn per_session(app: axum::Router, sessions: usize) -> usize {
     heap().saturating_sub(before) / sessions
 }
 
+/// Each thread has one server, with a credential of its own.
+#[cfg(feature = "apps")]
+async fn per_thread(threads: usize) -> usize {
+    use mcp_sessions::apps::{InMemoryMcpSessionStore, McpSessionStore};
+
+    let (store, before) = (InMemoryMcpSessionStore::new(), heap());
+    for id in (0..threads).map(|number| format!("{number:036}")) {
+        let transport = serde_json::json!({
+            "type": "http",
+            "url": "https://weather.example/mcp",
+            "headers": {"authorization": format!("Bearer {id}")},
+        });
+        let servers = serde_json::json!({"weather": {"transport": transport}});
+        let servers = serde_json::from_value(servers).unwrap();
+        store.set(id.as_str().into(), servers).await.unwrap();
+    }
+    (heap() - before) / threads
+}
+
 fn main() {
     if table("Heap", &["Stack", "Bytes per idle session"]) {
         on_one_thread(async {
@@ -41,5 +60,9 @@ fn main() {
                 per_session(app, 1_000_000).await
             );
         });
+    }
+    #[cfg(feature = "apps")]
+    if table("Heap of the thread store", &["Threads", "Bytes per thread"]) {
+        println!("| 1,000,000 | {} |", on_one_thread(per_thread(1_000_000)));
     }
 }

@@ -162,3 +162,20 @@ pub fn opening<'a>(server: impl Fn() -> Router + 'a) -> Contender<'a> {
         elapsed.mul_f64(times as f64 / SESSIONS as f64)
     })
 }
+
+/// Times opening a session that is then deleted, so that the next one reuses its memory.
+pub fn reopening<'a>(server: Router) -> Contender<'a> {
+    let mut client = Client::new(server);
+    Contender::timing_itself(async move |times| {
+        let mut elapsed = std::time::Duration::ZERO;
+        for _ in 0..times {
+            let start = std::time::Instant::now();
+            let id = client.open().await;
+            tokio::task::yield_now().await;
+            elapsed += start.elapsed();
+            client.send(Method::DELETE, id, Bytes::new()).await;
+            tokio::task::yield_now().await;
+        }
+        elapsed
+    })
+}

@@ -25,13 +25,12 @@ async fn peers() {
     let small = calls(&small_call()).await;
     let large = calls(&structured_call(16_000)).await;
     let open = race(STACKS.map(|(_, app)| opening(app))).await;
+    let reopen = race(STACKS.map(|(_, app)| reopening(app()))).await;
     for (index, (name, _)) in STACKS.into_iter().enumerate() {
         let cell = |all: [f64; 6]| format!("{} ({:.2})", micros(all[index]), all[index] / all[0]);
         println!(
-            "| {name} | {} | {} | {} |",
-            cell(small),
-            cell(large),
-            cell(open)
+            "| {name} | {} |",
+            [small, large, open, reopen].map(cell).join(" | ")
         );
     }
 }
@@ -39,7 +38,13 @@ async fn peers() {
 fn main() {
     if table(
         "Peers",
-        &["Stack", "Small call", "16 KB call", "Open a session"],
+        &[
+            "Stack",
+            "Small call",
+            "16 KB call",
+            "Open a session",
+            "Open, in freed memory",
+        ],
     ) {
         on_one_thread(peers());
     }
