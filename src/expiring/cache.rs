@@ -2,7 +2,7 @@ use std::{fmt, hash::Hash, time::Duration};
 
 use parking_lot::Mutex;
 
-use super::{Expires, ExpiringMap};
+use super::ExpiringMap;
 use crate::clock::Tick;
 
 /// Sweeping visits every shard, so it is not worth doing more often than this.
@@ -14,21 +14,10 @@ const LONGEST_TTL: Duration = Duration::from_hours(100 * 365 * 24);
 
 /// A bounded map whose entries expire unless they are read. It needs no background task.
 pub(crate) struct Cache<K, V> {
-    map: ExpiringMap<K, Sliding<V>>,
+    map: ExpiringMap<K, V>,
     ttl: Duration,
     capacity: usize,
     next_sweep: Mutex<Tick>,
-}
-
-struct Sliding<V> {
-    value: V,
-    deadline: Tick,
-}
-
-impl<V> Expires for Sliding<V> {
-    fn deadline(&self, _: Tick) -> Tick {
-        self.deadline
-    }
 }
 
 impl<K: Copy + Hash + Eq, V> Cache<K, V> {
@@ -48,27 +37,17 @@ impl<K: Copy + Hash + Eq, V> Cache<K, V> {
     /// Reads an entry, which slides its expiry. An expired one is removed instead.
     pub(crate) fn get<T>(&self, key: &K, read: impl FnOnce(&V) -> T) -> Option<T> {
         let now = Tick::now();
-        let live = self.map.slide(key, now, |entry| {
-            (entry.deadline > now).then(|| {
-                entry.deadline = now + self.ttl;
-                read(&entry.value)
-            })
-        })?;
-        live.or_else(|| {
-            self.map.remove_if(key, |entry| entry.deadline <= now);
-            None
-        })
+        self.map.slide(key, (now, now + self.ttl), read)?.ok()
     }
 
     /// Inserts an entry, sweeps expired ones, and at the capacity evicts the least recently read.
     pub(crate) fn insert(&self, key: K, value: V) {
-        let now = self.sweep();
-        let deadline = now + self.ttl;
-        (self.map).insert(key, Sliding { value, deadline }, now, self.capacity);
+        let deadline = self.sweep() + self.ttl;
+        self.map.insert(key, value, deadline, self.capacity);
     }
 
     pub(crate) fn remove(&self, key: &K) -> Option<V> {
-        self.map.remove_if(key, |_| true).map(|entry| entry.value)
+        self.map.remove_if(key, |_| true)
     }
 
     /// Removes some of what has expired, if that is due, and says what time it is.
@@ -80,7 +59,7 @@ impl<K: Copy + Hash + Eq, V> Cache<K, V> {
         };
         if let Some(mut next) = self.next_sweep.try_lock()
             && *next <= now
-            && self.map.sweep(now).all(is_within_budget)
+            && self.map.sweep(now, |_| Tick::MIN).all(is_within_budget)
         {
             *next = now + SWEEP_INTERVAL.min(self.ttl);
         }

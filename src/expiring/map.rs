@@ -20,15 +20,11 @@ const BATCH: usize = 32;
 /// otherwise sort a whole shard's at once, which takes milliseconds.
 const BATCH_ROOM: usize = 256;
 
-/// A value that knows when it expires. Its deadline may only move later.
-pub(crate) trait Expires {
-    fn deadline(&self, now: Tick) -> Tick;
-}
-
 /// A concurrent map that finds expired entries without a scan.
 ///
-/// A deadline may slide without the map's knowledge: the entry stays filed under its old one, and
-/// is filed again when that comes up. Values are handed back, never dropped under a lock.
+/// A deadline may also slide without the map's knowledge: the entry stays filed under its old one,
+/// and a sweep files it again when that comes up. Values are handed back, never dropped under a
+/// lock.
 pub(crate) struct ExpiringMap<K, V> {
     shards: Box<[Mutex<Shard<K, V>>]>,
     hasher: RandomState,
@@ -42,7 +38,7 @@ struct Shard<K, V> {
     filed: Deadlines,
 }
 
-impl<K: Copy + Hash + Eq, V: Expires> Shard<K, V> {
+impl<K: Copy + Hash + Eq, V> Shard<K, V> {
     fn remove(&mut self, place: usize) -> Option<V> {
         let (value, _) = self.entries.remove(&self.keys.swap_remove(place))?;
         self.filed.swap_remove(place);
@@ -58,9 +54,9 @@ impl<K: Copy + Hash + Eq, V: Expires> Shard<K, V> {
     }
 
     /// Takes the entry that is filed first if it has expired, and otherwise files it afresh.
-    fn step(&mut self, now: Tick) -> Option<V> {
+    fn step(&mut self, now: Tick, deadline: impl Fn(&V) -> Tick) -> Option<V> {
         let place = self.filed.first()?;
-        let deadline = self.entries.get(&self.keys[place])?.0.deadline(now);
+        let deadline = deadline(&self.entries.get(&self.keys[place])?.0);
         if deadline <= now {
             return self.remove(place);
         }
@@ -69,7 +65,7 @@ impl<K: Copy + Hash + Eq, V: Expires> Shard<K, V> {
     }
 }
 
-impl<K: Copy + Hash + Eq, V: Expires> ExpiringMap<K, V> {
+impl<K: Copy + Hash + Eq, V> ExpiringMap<K, V> {
     /// A map laid out for up to `expected` entries. It allocates for them as they come.
     pub(crate) fn new(expected: usize) -> Self {
         let shards = (expected / ENTRIES_PER_SHARD).clamp(1, MAX_SHARDS);
@@ -105,23 +101,24 @@ impl<K: Copy + Hash + Eq, V: Expires> ExpiringMap<K, V> {
         shard.entries.get(key).map(|(value, _)| visit(value))
     }
 
-    /// Lets `slide` move an entry's deadline, and files it under the new one at once.
+    /// Reads an entry and files it under `deadline`. If it is due by `now`, removes it instead.
     pub(crate) fn slide<T>(
         &self,
         key: &K,
-        now: Tick,
-        slide: impl FnOnce(&mut V) -> T,
-    ) -> Option<T> {
+        (now, deadline): (Tick, Tick),
+        read: impl FnOnce(&V) -> T,
+    ) -> Option<Result<T, V>> {
         let shard = &mut *self.shard(key).lock();
-        let (value, place) = shard.entries.get_mut(key)?;
-        let visited = slide(value);
-        shard.filed.set(*place, value.deadline(now));
-        Some(visited)
+        let &(ref value, place) = shard.entries.get(key)?;
+        if shard.filed.get(place) <= now {
+            return self.counted(shard.remove(place)).map(Err);
+        }
+        shard.filed.set(place, deadline);
+        Some(Ok(read(value)))
     }
 
     /// Returns the value that was replaced or, at `capacity`, the one filed first in its shard.
-    pub(crate) fn insert(&self, key: K, value: V, now: Tick, capacity: usize) -> Option<V> {
-        let deadline = value.deadline(now);
+    pub(crate) fn insert(&self, key: K, value: V, deadline: Tick, capacity: usize) -> Option<V> {
         let shard = &mut *self.shard(&key).lock();
         if let Some((old, place)) = shard.entries.get_mut(&key) {
             shard.filed.set(*place, deadline);
@@ -141,8 +138,13 @@ impl<K: Copy + Hash + Eq, V: Expires> ExpiringMap<K, V> {
         self.counted(condition(value).then(|| shard.remove(place))?)
     }
 
-    /// Removes what has expired, in short batches so that the caller can stop or yield.
-    pub(crate) fn sweep(&self, now: Tick) -> impl Iterator<Item = Vec<V>> {
+    /// Removes what has expired, in short batches so that the caller can stop or yield. An entry
+    /// that comes up stays if its own `deadline` is later.
+    pub(crate) fn sweep(
+        &self,
+        now: Tick,
+        deadline: impl Fn(&V) -> Tick + Copy,
+    ) -> impl Iterator<Item = Vec<V>> {
         self.shards.iter().flat_map(move |shard| {
             iter::from_fn(move || {
                 let mut shard = shard.lock();
@@ -151,7 +153,7 @@ impl<K: Copy + Hash + Eq, V: Expires> ExpiringMap<K, V> {
                 }
                 let (mut expired, mut steps) = (Vec::with_capacity(BATCH_ROOM), 0);
                 while steps < BATCH && shard.filed.soonest() <= now {
-                    expired.extend(self.counted(shard.step(now)));
+                    expired.extend(self.counted(shard.step(now, deadline)));
                     steps += 1;
                 }
                 Some(expired)

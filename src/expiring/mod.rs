@@ -5,4 +5,4 @@ mod deadlines;
 mod map;
 
 pub(crate) use cache::Cache;
-pub(crate) use map::{Expires, ExpiringMap};
+pub(crate) use map::ExpiringMap;

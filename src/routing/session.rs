@@ -17,7 +17,7 @@ use super::{
     table::Table,
     values::{self, Shelf},
 };
-use crate::{clock::Tick, expiring::Expires, store::StoreError};
+use crate::{clock::Tick, store::StoreError};
 
 /// One client's session: a request extension and, with the `axum` feature, an extractor.
 ///
@@ -253,12 +253,6 @@ impl Session {
             table.end(self, CloseReason::Ended).await?;
         }
         Ok(())
-    }
-}
-
-impl Expires for Session {
-    fn deadline(&self, now: Tick) -> Tick {
-        self.state().deadline(now)
     }
 }
 

@@ -173,8 +173,9 @@ impl Table {
             }
         })?;
         // The rosters have chosen who goes, so the map is given no cap.
-        let key = session.secret().table_key();
-        self.live().insert(key, session.clone(), now, usize::MAX);
+        let (key, deadline) = (session.secret().table_key(), session.state().deadline(now));
+        self.live()
+            .insert(key, session.clone(), deadline, usize::MAX);
         drop(rosters);
         meter::sessions_held(1.0);
         if is_watched {
@@ -236,7 +237,8 @@ impl Table {
 
     /// Takes out the sessions that have expired, in short batches.
     pub(super) fn sweep(&self, now: Tick) -> impl Iterator<Item = Vec<Session>> {
-        self.live().sweep(now)
+        self.live()
+            .sweep(now, move |session| session.state().deadline(now))
     }
 
     pub(super) fn next_due(&self) -> Tick {
