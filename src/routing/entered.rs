@@ -52,11 +52,11 @@ impl Visit {
             return Err(Barred::Stranger);
         }
         let mut claimant = self.caller.as_ref().filter(|_| state.owner.is_none());
-        let mut is_unwatched = false;
+        let (mut is_unwatched, idle_timeout) = (false, state.idle_timeout);
         if let Some(link) = &mut state.link {
             // Someone may have claimed it, or taken it from a home that is leaving, a moment ago.
             let needs_news = claimant.is_some() || table.traffic.is_closing();
-            if !is_placed && (link.is_away() || needs_news || !link.is_fresh(now)) {
+            if !is_placed && (link.is_away() || needs_news || !link.is_fresh(now, idle_timeout)) {
                 return Err(Barred::Unsure);
             }
             claimant = claimant.filter(|_| !link.is_away());

@@ -381,3 +381,16 @@ async fn a_subscription_costs_one_write() {
     }
     assert_eq!(a.link.take_calls(), ["put"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_use_counts_even_if_its_replica_dies_the_next_moment() {
+    for mock in [Mock::stateless(), Mock::stateful()] {
+        let [first, second] = fleet(&mock, idle_for(100));
+        let id = first.open().await;
+        pass(90).await;
+        first.ping(&id).await.assert_served();
+        drop(first);
+        pass(90).await;
+        second.ping(&id).await.assert_served();
+    }
+}

@@ -77,8 +77,11 @@ impl Link {
     }
 
     /// Whether a request may be served without asking the store.
-    pub(in crate::routing) fn is_fresh(&self, now: Tick) -> bool {
-        now < self.checked + FRESH || self.fleet.is_down()
+    pub(in crate::routing) fn is_fresh(&self, now: Tick, idle_timeout: Duration) -> bool {
+        // A home checks an idle session without sliding it. Were its next use left to the keeper,
+        // a crash could lose that use, and the record would expire by the one before.
+        let trusted_from = self.checked.min(self.slid + slack(idle_timeout));
+        now < trusted_from + FRESH || self.fleet.is_down()
     }
 
     /// Says whether the keeper has yet to be given this copy.
