@@ -141,11 +141,13 @@ impl Refusal {
         response
     }
 
-    /// A trailers-only gRPC response, in the caller's own content type.
+    /// For a gRPC call: a trailers-only response, in the caller's own content type.
     pub(crate) fn grpc_response(&self, content_type: Option<&HeaderValue>) -> Response<Bytes> {
         const NOT_FOUND: u16 = 5;
         const UNAVAILABLE: u16 = 14;
         let status = match self {
+            // A browser is refused alike, whatever it speaks.
+            Self::ForbiddenOrigin => return self.response(None),
             Self::Unavailable { .. } => UNAVAILABLE,
             _ => NOT_FOUND,
         };

@@ -46,9 +46,7 @@ impl<S> Exchange<S> {
         &self,
         refusal: &Refusal,
     ) -> Response<ResponseBody<Body>> {
-        // A browser is refused alike, whatever it speaks.
-        let is_browser = matches!(refusal, Refusal::ForbiddenOrigin);
-        ResponseBody::own(match !is_browser && headers::is_grpc(&self.parts.headers) {
+        ResponseBody::own(match headers::is_grpc(&self.parts.headers) {
             true => refusal.grpc_response(self.parts.headers.get(CONTENT_TYPE)),
             false => refusal.response(self.scan().and_then(Scan::id)),
         })
