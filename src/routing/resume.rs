@@ -42,7 +42,7 @@ impl<S> Exchange<S> {
         }
         let session = &entered.session;
         self.parts.headers.remove(&FORWARDED);
-        attach(&mut self.parts, session.clone(), true);
+        self.parts.extensions.insert(session.clone());
         let sent = self.parts.clone();
         let can_recover = entered.is_pinned && !is_delete && !headers::is_grpc(&sent.headers);
         let again = body.buffered();
@@ -160,15 +160,6 @@ impl<S> Exchange<S> {
         *response.status_mut() = StatusCode::NO_CONTENT;
         response
     }
-}
-
-/// `is_verbatim` if the request's header is exactly the id already.
-#[inline]
-pub(super) fn attach(parts: &mut Parts, session: Session, is_verbatim: bool) {
-    if !is_verbatim {
-        parts.headers.insert(&SESSION_ID, session.secret().header());
-    }
-    parts.extensions.insert(session);
 }
 
 /// Hands the client the inner service's response, with our id wherever that had one.

@@ -10,12 +10,14 @@ use super::{
     exchange::Endpoint,
     fleet::Fleet,
     id::SessionId,
-    resume::attach,
 };
 use crate::{
     body::{Read, Reader, ReplayBody},
     inner::ClientBody,
-    protocol::{Facts, Glance, Refusal, Route, Scan, headers::SessionHeader},
+    protocol::{
+        Facts, Glance, Refusal, Route, Scan,
+        headers::{SESSION_ID, SessionHeader},
+    },
 };
 
 /// What is left to do for a request.
@@ -209,8 +211,12 @@ impl Endpoint {
                 Next::Resume(entered, body)
             }
             Route::Resume(entered) => {
-                let is_verbatim = matches!(head.claim, Claim::Id { verbatim: true, .. });
-                attach(parts, entered.session, is_verbatim);
+                if let Claim::Id { id, verbatim } = head.claim
+                    && !verbatim
+                {
+                    parts.headers.insert(&SESSION_ID, id.header());
+                }
+                parts.extensions.insert(entered.session);
                 Next::Call(entered.activity, body)
             }
             Route::Create => {
