@@ -162,6 +162,7 @@ impl Table {
         }
         // A home must hear if another replica ends its session, used or not.
         let is_watched = state.is_pinned && state.link.as_mut().is_some_and(|l| l.start_watching());
+        let deadline = state.deadline(now);
         drop(state);
 
         rosters.of(session).add(session);
@@ -173,7 +174,7 @@ impl Table {
             }
         })?;
         // The rosters have chosen who goes, so the map is given no cap.
-        let (key, deadline) = (session.secret().table_key(), session.state().deadline(now));
+        let key = session.secret().table_key();
         self.live()
             .insert(key, session.clone(), deadline, usize::MAX);
         drop(rosters);
