@@ -1,26 +1,25 @@
 //! The servers that every thread may use.
 
-use super::{BuildError, McpServerDescriptor, store::select};
+use super::{BuildError, McpServerDescriptor, Servers, store::select};
 
 /// By prefix. A server with none is under the empty one, which no `serverId` names.
 #[derive(Debug)]
-pub(super) struct Registry(Vec<(String, McpServerDescriptor)>);
+pub(super) struct Registry(Servers);
 
 impl Registry {
     pub(super) fn new(servers: Vec<McpServerDescriptor>) -> Result<Self, BuildError> {
-        let mut entries: Vec<(String, _)> = Vec::new();
+        let mut entries = Servers::new();
         for server in servers {
             let prefix = server.prefix.clone().unwrap_or_default();
-            if entries.iter().any(|(taken, _)| *taken == prefix) {
+            if entries.contains_key(&prefix) {
                 return Err(BuildError::DuplicatePrefix(prefix));
             }
-            entries.push((prefix, server));
+            entries.insert(prefix, server);
         }
         Ok(Self(entries))
     }
 
     pub(super) fn get(&self, server_id: Option<&str>) -> Option<&McpServerDescriptor> {
-        select(self.0.iter().map(|(id, server)| (id, server)), server_id)
-            .filter(|_| server_id != Some(""))
+        select(&self.0, server_id).filter(|_| server_id != Some(""))
     }
 }
